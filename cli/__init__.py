@@ -1,0 +1,1 @@
+"""The `geogen` command: parse, call, print."""

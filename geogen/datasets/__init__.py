@@ -1,0 +1,1 @@
+"""Georeferenced training pairs: building, splitting and the folder format."""

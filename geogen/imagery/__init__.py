@@ -1,0 +1,1 @@
+"""Sentinel-2 scenes, STAC search and reference imagery."""

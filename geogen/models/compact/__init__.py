@@ -1,0 +1,1 @@
+"""The `compact` preset: small local networks that run on a laptop."""

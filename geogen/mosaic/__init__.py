@@ -1,0 +1,1 @@
+"""Windows in, one Cloud-Optimized GeoTIFF out."""

@@ -1,0 +1,1 @@
+"""OpenStreetMap features from Overpass or a file, and their rendering."""

@@ -1,0 +1,1 @@
+"""One training loop, its recipes, losses and metrics. Tensors only."""
