@@ -43,6 +43,8 @@ class Sampling:
     style: str | None = None
     prompt: str | None = None
     guidance: float | None = None
+    backbone: str | None = None
+    """The Stable Diffusion folder or hub id under an `sd21` model, in place of the one on its card."""
 
 
 @dataclass(frozen=True)

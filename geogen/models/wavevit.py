@@ -1,4 +1,4 @@
-"""Wave-ViT (Yao et al., 2022): a pyramid transformer whose early keys and values are reduced by Haar wavelets.
+"""Wave-ViT (Yao et al., 2022): a pyramid transformer that reduces early keys and values by Haar wavelets.
 
 Every normalisation is of one sample, so a result never depends on the rest of the batch.
 """
