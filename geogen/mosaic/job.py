@@ -1,0 +1,152 @@
+"""What a job supplies to the window engine: the rasters to make, and how to read and run one window."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from odc.geo.geobox import GeoBox
+
+from geogen.models.interface import Origin, Tiling
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Band:
+    name: str | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    units: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    colour: str = "undefined"
+    """The name of a rasterio `ColorInterp`."""
+    categorical: bool = False
+    """Classes or flags, which overviews must not average."""
+
+
+RGB = tuple(Band(colour, colour=colour) for colour in ("red", "green", "blue"))
+
+
+@dataclass(frozen=True)
+class Raster:
+    """Everything about one output but its pixels."""
+
+    grid: GeoBox
+    dtype: str
+    bands: tuple[Band, ...]
+    nodata: float | None = None
+    masked: bool = False
+    """Whether the file carries a mask, made of each `Patch.valid`."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """Of the default domain. DIGITAL_SOURCE_TYPE, where present, is also written as XMP."""
+
+
+class Patch(NamedTuple):
+    pixels: NDArray[Any]
+    """(bands, height, width) in the raster's dtype, with its nodata value already in place."""
+    valid: NDArray[np.bool_] | None = None
+    """(height, width). None means everywhere."""
+
+
+class Window(NamedTuple):
+    """A rectangle of a grid's pixels. It may reach past the grid's edges."""
+
+    row: int
+    column: int
+    height: int
+    width: int
+
+    def padded(self, margin: int) -> "Window":
+        return Window(
+            self.row - margin, self.column - margin, self.height + 2 * margin, self.width + 2 * margin
+        )
+
+    def scaled(self, factor: int) -> "Window":
+        return Window(*(factor * value for value in self))
+
+    def clipped(self, other: "Window") -> "Window":
+        """The part that is also in `other`, with a height or width of 0 if there is none."""
+        row, column = max(self.row, other.row), max(self.column, other.column)
+        bottom = min(self.row + self.height, other.row + other.height)
+        right = min(self.column + self.width, other.column + other.width)
+        return Window(row, column, max(bottom - row, 0), max(right - column, 0))
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """Where this window lies in an array that holds `outer`."""
+        row, column = self.row - outer.row, self.column - outer.column
+        return slice(row, row + self.height), slice(column, column + self.width)
+
+    def on(self, grid: GeoBox) -> GeoBox:
+        return GeoBox((self.height, self.width), grid.translate_pix(self.column, self.row).affine, grid.crs)
+
+
+class Job(ABC, Generic[T]):
+    """One raster product, made window by window. `T` is whatever `read` hands to `run`.
+
+    A job is called from several threads at once, and is pickled for a cluster's workers.
+    """
+
+    rasters: tuple[Raster, ...]
+    """The outputs, all on one grid."""
+    fingerprint: str = ""
+    """Changes with any input or setting that `rasters` and their tags do not already show."""
+    inputs: Sequence[Path] = ()
+    """Local files that no output may replace."""
+
+    scale: int = 1
+    """Output pixels along one pixel of a window. Windows, `tiling` and `origin` count the coarser pixels."""
+    origin: Origin = (0, 0)
+    """Where window pixel (0, 0) lies on the absolute lattice."""
+    lattice: GeoBox | None = None
+    """The grid of the windows, if they must be resampled to the outputs' grid. It reaches past that grid."""
+    endless: bool = False
+    """Whether there is ground beyond the grid, so that overlapping windows out there are blended in too."""
+
+    max_workers: int | None = None
+    """Windows at once. None means one for each core."""
+
+    @property
+    def tiling(self) -> Tiling:
+        """Asked for only when the run starts, so it may load a model. The job reads its own context."""
+        return Tiling(window=1024, context=0, align=1)
+
+    @abstractmethod
+    def read(self, window: Window) -> T | None:
+        """The conditions for a window, or None to leave all of it masked or nodata."""
+
+    @abstractmethod
+    def run(self, conditions: T, window: Window) -> Sequence[Patch]:
+        """One patch for each raster, `scale` times the window's size."""
+
+    def inside(self, part: GeoBox) -> NDArray[np.bool_] | None:
+        """Which pixels of this part of the outputs' grid are wanted. None means all."""
+        return None
+
+    def threads(self, count: int) -> AbstractContextManager[object]:
+        """Surrounds a local run in which each window may use `count` threads."""
+        return nullcontext()
+
+
+class PerProcess(Generic[T]):
+    """A value such as a model: made on first use, shared between threads, and left out of a pickle."""
+
+    def __init__(self, make: Callable[..., T], *arguments: object) -> None:
+        self._recipe = (make, *arguments)
+        self._make = lambda: make(*arguments)
+        self._made: list[T] = []
+        self._lock = threading.Lock()
+
+    def __call__(self) -> T:
+        with self._lock:
+            if not self._made:
+                self._made.append(self._make())
+            return self._made[0]
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return PerProcess, self._recipe

@@ -1,0 +1,154 @@
+"""Files and folders that appear only when whole, and never in place of an input or unasked."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from geogen.errors import OutputError
+
+# GDAL lets these override a raster's own overviews, mask and georeferencing.
+SIDECARS = (".aux.xml", ".ovr", ".msk")
+
+
+def check_output(
+    out: str | Path, *, overwrite: bool, inputs: Iterable[str | Path] = (), marker: str | None = None
+) -> Path:
+    """The absolute path of an output that may be written. It changes nothing on disk.
+
+    `marker` makes the output a folder: it names a file by which an earlier one is known. No other folder
+    with anything in it is ever replaced.
+    """
+    with writing(out):
+        path = Path(out).expanduser().absolute()
+        if path.exists():
+            _check_replaceable(path, overwrite, inputs, marker)
+        parent = next(folder for folder in path.resolve().parents if folder.exists())
+        if not parent.is_dir() or not os.access(parent, os.W_OK):
+            raise OutputError(f"Cannot write {out}: {parent} is not a writable folder. Choose another --out.")
+    return path
+
+
+def _check_replaceable(path: Path, overwrite: bool, inputs: Iterable[str | Path], marker: str | None) -> None:
+    for source in (Path(name).expanduser() for name in inputs):
+        if source.exists() and any(map(path.samefile, (source, *source.resolve().parents))):
+            relation = "is" if path.samefile(source) else "holds"
+            raise OutputError(
+                f"{path} {relation} an input, which is never overwritten. Choose another --out."
+            )
+    if not (path.is_dir() if marker else path.is_file()):
+        raise OutputError(f"{path} is not a {'folder' if marker else 'file'}. Choose another --out.")
+    if marker and not any(path.iterdir()):
+        return
+    if marker and not (path / marker).is_file():
+        raise OutputError(f"{path} holds other files, and is never replaced. Choose a new or empty folder.")
+    if not overwrite:
+        raise OutputError(f"{path} already exists. Add --overwrite to replace it, or choose another --out.")
+
+
+@contextmanager
+def writing(out: str | Path) -> Iterator[None]:
+    """Turn the system's refusal, such as a full disk, into a plain message."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:  # a library's own subclass, and not about the disk
+            raise
+        raise OutputError(
+            f"Cannot write {out}: {error.strerror}. Put that right and run the same command again."
+        ) from error
+
+
+@contextmanager
+def workspace(out: Path, fingerprint: str | None = None) -> Iterator[Path]:
+    """A hidden folder beside `out` that belongs to this run alone, and goes when the run succeeds.
+
+    With a `fingerprint`, what a failed run leaves there awaits the next run with the same fingerprint.
+    """
+    target = out.resolve()
+    root = target.with_name(f".{target.name}.geogen")
+    folder = root / hashlib.sha256((fingerprint or os.urandom(16).hex()).encode()).hexdigest()[:16]
+    with writing(out), _sole_writer(target):
+        for stale in set(root.glob("*")) - {folder}:
+            shutil.rmtree(stale)
+        folder.mkdir(parents=True, exist_ok=True)
+        resumable = fingerprint is not None
+        try:
+            yield folder
+            resumable = False
+        finally:
+            if not (resumable and any(folder.glob("*"))):
+                shutil.rmtree(root, ignore_errors=True)
+
+
+@contextmanager
+def _sole_writer(target: Path) -> Iterator[None]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    path = target.with_name(f".{target.name}.lock")
+    try:
+        held = FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise OutputError(
+            f"Another run is writing {target}. Let it finish, or choose another --out."
+        ) from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows refuses, and there the release removes it
+                path.unlink()
+
+
+def publish(draft: Path, out: Path) -> None:
+    """Move a finished file or folder from its workspace into place."""
+    target = out.resolve()
+    if target.is_dir():
+        target.rename(draft.with_name(f"{draft.name}.replaced"))
+    draft.replace(target)
+    for suffix in SIDECARS:
+        for name in (out, target):
+            Path(f"{name}{suffix}").unlink(missing_ok=True)
+
+
+@contextmanager
+def new_file(out: str | Path, *, overwrite: bool, inputs: Iterable[str | Path] = ()) -> Iterator[Path]:
+    """A path to write, which becomes `out` when the block ends without an error."""
+    path = check_output(out, overwrite=overwrite, inputs=inputs)
+    with workspace(path) as scratch:
+        yield scratch / path.name
+        publish(scratch / path.name, check_output(path, overwrite=overwrite))
+
+
+@contextmanager
+def new_folder(
+    out: str | Path,
+    *,
+    marker: str,
+    overwrite: bool,
+    inputs: Iterable[str | Path] = (),
+    fingerprint: str | None = None,
+) -> Iterator[Path]:
+    """A folder to fill, which becomes `out` when the block ends without an error.
+
+    With a `fingerprint`, it still holds what an unfinished run with the same fingerprint put there.
+    """
+    path = check_output(out, overwrite=overwrite, inputs=inputs, marker=marker)
+    with workspace(path, fingerprint) as scratch:
+        draft = scratch / "draft"
+        draft.mkdir(exist_ok=True)
+        try:
+            yield draft
+            publish(draft, check_output(path, overwrite=overwrite, marker=marker))
+        finally:
+            with suppress(OSError):  # an empty draft is nothing to resume
+                draft.rmdir()
+
+
+def file_stamp(path: str | Path) -> str:
+    """A part of a fingerprint that changes when the file does."""
+    status = Path(path).stat()
+    return f"{Path(path).resolve()}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
