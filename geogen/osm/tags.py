@@ -1,0 +1,160 @@
+"""What raw OSM tags look like from above: which cover, how wide, and how high in the stack."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+from geogen.osm.tag_tables import AREAS, LINES, UNPAVED
+
+Tags: TypeAlias = Mapping[str, str]
+
+COASTLINE = "natural=coastline"
+MAIN_KEYS = frozenset(kind.partition("=")[0] for kind in [*AREAS, *LINES]) | {"building"}
+"""A feature with none of these keys is never drawn."""
+KEYS = MAIN_KEYS | {
+    *("area", "bridge", "covered", "cutting", "diameter_crown", "est_width", "indoor", "lanes", "layer"),
+    *(
+        "level",
+        "location",
+        "oneway",
+        "parking",
+        "service",
+        "surface",
+        "tracktype",
+        "tunnel",
+        "wetland",
+        "width",
+    ),
+}
+"""Every key that the rules read."""
+
+_LANE_METRES = 3.2
+_TREE_METRES = 7.0
+_LENGTH = re.compile(r"\s*(\d+(?:[.,]\d+)?)\s*(ft|feet|'|cm)?")
+_UNIT_METRES = {None: 1.0, "ft": 0.3048, "feet": 0.3048, "'": 0.3048, "cm": 0.01}
+
+
+class Look(NamedTuple):
+    kind: str
+    """The deciding tag, as key=value."""
+    cover: str
+    width: float = 0.0
+    """In metres; 0 for an area."""
+    level: int = 0
+    """0 on the ground, more on bridges."""
+
+
+def area_look(tags: Tags) -> Look | None:
+    """How the inside of a closed outline is drawn, if at all."""
+    if _is_hidden(tags) or tags.get("area") == "no":
+        return None
+    if _is_set(tags, "building"):
+        return _building_look(tags)
+    kind = _first_kind(tags, AREAS)
+    if kind is None and tags.get("area") == "yes" and (line := line_look(tags)):
+        return line._replace(cover="apron" if line.kind.startswith("highway=") else line.cover, width=0.0)
+    if kind is None or (kind == "amenity=parking" and tags.get("parking") in ("underground", "rooftop")):
+        return None
+    cover = AREAS[kind]
+    if kind == "natural=wetland" and tags.get("wetland") in ("swamp", "mangrove"):
+        kind, cover = "natural=wood", "forest"
+    return Look(kind, cover, level=_level(tags))
+
+
+def line_look(tags: Tags) -> Look | None:
+    """How a way is drawn along its length, if at all."""
+    if tags.get("natural") == "coastline":
+        return Look(COASTLINE, "sea")
+    kind = _first_kind(tags, LINES)
+    if kind is None or _is_hidden(tags) or tags.get("covered") in ("yes", "arcade", "colonnade"):
+        return None
+    cover, usual = LINES[kind]
+    width = usual
+    if cover.endswith("road"):
+        kind, width = _road_kind_and_width(tags, kind, usual)
+    stated = _metres(tags.get("width") or tags.get("est_width"))
+    # A railway's width is its gauge, and a width far from the usual is a slip of unit.
+    if cover != "railway" and usual / 6 <= stated <= usual * (20 if cover == "water" else 5):
+        width = stated
+    if kind.startswith("highway="):
+        cover = _cover_by_surface(tags, cover)
+    elif kind.startswith("aeroway=") and tags.get("surface") in UNPAVED:
+        cover = "grass" if tags["surface"] == "grass" else "track"
+    return Look(kind, cover, width, _level(tags))
+
+
+def point_look(tags: Tags) -> Look | None:
+    """How a node is drawn: only trees are."""
+    if tags.get("natural") != "tree":
+        return None
+    crown = _metres(tags.get("diameter_crown"))
+    return Look("natural=tree", "hedge", crown if 1 <= crown <= 40 else _TREE_METRES)
+
+
+def _building_look(tags: Tags) -> Look:
+    landmark = tags.get("amenity") == "place_of_worship" or tags.get("aeroway") == "terminal"
+    landmark |= tags["building"] == "train_station"
+    return Look("building=landmark" if landmark else "building=yes", "building")
+
+
+def _road_kind_and_width(tags: Tags, kind: str, usual: float) -> tuple[str, float]:
+    if kind == "highway=service" and tags.get("service") in ("driveway", "parking_aisle", "drive-through"):
+        return "highway=minor_service", 3.0 if tags["service"] == "driveway" else usual
+    lanes = _metres(tags.get("lanes"))
+    if 1 <= lanes <= 12:
+        shoulders = 4.0 if kind in ("highway=motorway", "highway=trunk") else 0.8
+        by_lanes = lanes * _LANE_METRES + shoulders
+        # Side streets mark two lanes on less room than main roads do.
+        return kind, min(by_lanes, usual + 0.5) if lanes <= 2 and usual < 6.5 else by_lanes
+    if _is_set(tags, "oneway") and kind != "highway=motorway":
+        return kind, min(usual, max(4.5, usual * 0.8))
+    return kind, usual
+
+
+def _cover_by_surface(tags: Tags, cover: str) -> str:
+    surface = tags.get("surface")
+    if surface in UNPAVED:
+        return "track"
+    if cover == "track" and (
+        surface in ("asphalt", "concrete", "paved") or tags.get("tracktype") == "grade1"
+    ):
+        return "service_road"
+    return cover
+
+
+def _first_kind(tags: Tags, table: Mapping[str, object]) -> str | None:
+    """Of the feature's tags, the one that comes first in the table."""
+    kinds = [kind for key, value in tags.items() if (kind := f"{key}={value}") in table]
+    return min(kinds, key=list(table).index) if len(kinds) > 1 else next(iter(kinds), None)
+
+
+def _is_hidden(tags: Tags) -> bool:
+    return (
+        _is_set(tags, "tunnel")
+        or _is_set(tags, "indoor")
+        or tags.get("location") in ("underground", "underwater", "indoor")
+        or tags.get("building") == "underground"
+        or (tags.get("level", "").startswith("-") and tags.get("layer", "-").startswith("-"))
+        or (tags.get("parking") == "underground" and tags.get("layer", "").startswith("-"))
+        or (
+            tags.get("railway") in ("subway", "platform")
+            and tags.get("layer", "").startswith("-")
+            and not _is_set(tags, "cutting")
+        )
+    )
+
+
+def _level(tags: Tags) -> int:
+    if not _is_set(tags, "bridge") and tags.get("man_made") != "bridge":
+        return 0
+    return int(min(max(_metres(tags.get("layer")), 1), 9))
+
+
+def _is_set(tags: Tags, key: str) -> bool:
+    return tags.get(key, "no") != "no"
+
+
+def _metres(text: str | None) -> float:
+    """The first number in a value such as '5,5 m' or '12 ft'; 0 if there is none."""
+    match = _LENGTH.match(text or "")
+    return float(match[1].replace(",", ".")) * _UNIT_METRES[match[2]] if match else 0.0
