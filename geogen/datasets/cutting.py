@@ -1,0 +1,128 @@
+"""Turning a cell into a chip, before it is known which split the chip joins."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from odc.geo.geobox import GeoBox
+
+from geogen.aoi.area import Area
+from geogen.aoi.grid import lattice_grid
+from geogen.datasets.cells import TOKEN, Cell, valid_part
+from geogen.datasets.folder import MAP_MARGIN, Chip, ChipRecord, write_chip
+from geogen.datasets.maps import chip_covers, dominant_cover
+from geogen.imagery.reference import Pixels, SheetReader
+from geogen.imagery.reference_sheets import footprint
+from geogen.models.interface import SCALE, SLOTS, Metadata, Task
+
+
+@dataclass(frozen=True)
+class Cut:
+    """What came of a cell. It is stored beside the chip, so that a build can resume."""
+
+    box: list[int] | None = None
+    """The top, bottom, left and right of the chip in its cell; None where nothing usable was left."""
+    valid: int = 0
+    tokens: int = 0
+    """How many whole squares could be scored."""
+    texture: float = 0
+    """High in town, low in open country."""
+    label: str | None = None
+    dropped: dict[str, int] = field(default_factory=dict)
+    """Pixels of imagery that cannot be used, by reason."""
+
+    def grid(self, cell: Cell) -> GeoBox:
+        assert self.box
+        return cell.grid[slice(*self.box[:2]), slice(*self.box[2:])]
+
+
+@dataclass(frozen=True)
+class Cutter:
+    task: Task
+    name: str
+    res: float
+    reader: SheetReader
+    area: Area | None
+    maps: dict[int, Any]
+
+    def stage(self, cell: Cell, folder: Path) -> Cut:
+        """Write the cell's chip into `folder`, unless an earlier run did."""
+        note = folder / f"{cell.id}.json"
+        if note.exists():
+            return Cut(**json.loads(note.read_bytes()))
+        cut, chip = self._cut(cell)
+        if chip:
+            write_chip(note.with_suffix(".npz"), chip)
+        note.with_suffix(".part").write_text(json.dumps(asdict(cut)), encoding="utf-8")
+        note.with_suffix(".part").replace(note)
+        return cut
+
+    def record(self, cell: Cell, cut: Cut) -> ChipRecord:
+        grid, sheet = cut.grid(cell), cell.sheets[0]
+        folder, nested, _ = sheet.name.partition("/")
+        record = ChipRecord(
+            cell.id,
+            cell.split or "train",
+            folder if nested and self.task == "superres" else self.name,
+            list(SLOTS[: self._band_count(cell)]),
+            label=cut.label,
+        )
+        pixel_size = self.res * SCALE if self.task == "superres" else self.res
+        metadata = Metadata(None, None, pixel_size, None, *sheet.day)
+        if grid.crs is None:
+            return replace(record, metadata=metadata)
+        centre = footprint(grid).centroid
+        metadata = replace(metadata, longitude=round(centre.x, 5), latitude=round(centre.y, 5))
+        crs = f"EPSG:{grid.crs.epsg}" if grid.crs.epsg else grid.crs.wkt
+        return replace(record, crs=crs, transform=list(grid.transform[:6]), metadata=metadata)
+
+    def _band_count(self, cell: Cell) -> int:
+        return 3 if self.task == "synth" else min(len(sheet.bands) for sheet in cell.sheets)
+
+    def _cut(self, cell: Cell) -> tuple[Cut, Chip | None]:
+        image, valid = self.reader.read(cell.sheets, cell.grid)
+        source = self.maps.get(cell.site)
+        dropped = {}
+        if self.area:
+            valid &= self.area.mask(cell.grid)
+        if self.task == "synth" and valid.any():
+            assert source
+            covered = source.covered(cell.grid)
+            dropped["outside the map"] = int((valid & ~covered).sum())
+            valid &= covered
+        box = valid_part(valid)
+        if box is None:
+            return Cut(dropped=dropped), None
+        grid, image, valid = cell.grid[box], image[box][..., : self._band_count(cell)], valid[box]
+        eight_bit = self.task == "synth" or all(sheet.dtype == "uint8" for sheet in cell.sheets)
+        chip, label = Chip(_stored(image, eight_bit), valid), None
+        if source and self.task == "synth":
+            wide = grid.pad(MAP_MARGIN)
+            layout = source.layout(wide)
+            chip = replace(chip, layout=layout, map=source.picture(wide, "carto"))
+            label = dominant_cover(chip_covers(layout)[valid])
+        elif source:
+            layout = source.layout(lattice_grid(grid, self.res))
+            label = dominant_cover(layout.covers[layout.pixel_regions()])
+        edges = [edge for span in box for edge in (span.start, span.stop)]
+        return Cut(edges, int(valid.sum()), _tokens(valid), _texture(image, valid), label, dropped), chip
+
+
+def _stored(image: Pixels, eight_bit: bool) -> NDArray[Any]:
+    dtype, white = (np.uint8, 255) if eight_bit else (np.uint16, 10_000)
+    return np.ascontiguousarray(np.clip(np.rint(image * white), 0, np.iinfo(dtype).max), dtype)
+
+
+def _tokens(valid: NDArray[np.bool_]) -> int:
+    rows, columns = (side // TOKEN for side in valid.shape)
+    squares = valid[: rows * TOKEN, : columns * TOKEN].reshape(rows, TOKEN, columns, TOKEN)
+    return int(squares.all(axis=(1, 3)).sum())
+
+
+def _texture(image: Pixels, valid: NDArray[np.bool_]) -> float:
+    """The mean step in red between neighbours: roofs and roads make large ones, even beside woods."""
+    both = valid[:, 1:] & valid[:, :-1]
+    return round(float(abs(np.diff(image[..., 0]))[both].sum() / max(1, both.sum())), 4)

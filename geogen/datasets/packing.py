@@ -1,0 +1,43 @@
+"""A small copy of a dataset, to carry to a training host."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from geogen.datasets.building import in_threads
+from geogen.datasets.folder import ChipRecord, Dataset, chip_path, open_dataset, write_chip
+from geogen.datasets.writer import FOOTPRINTS_FILE, check_dataset_output, new_dataset
+from geogen.errors import InputError
+from geogen.progress import Progress, silent
+
+
+def pack(
+    dataset: str | Path | Dataset,
+    *,
+    out: str | Path,
+    quality: int = 95,
+    keep_maps: bool = False,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Dataset:
+    """Copy a dataset with its 8-bit training imagery as JPEG. Validation imagery stays exact.
+
+    The `carto` maps, which only the `sd21` preset reads, are left out unless `keep_maps` is set.
+    """
+    if not 1 <= quality <= 100:
+        raise InputError(f"A JPEG quality of {quality} is out of range. Give --quality from 1 to 100.")
+    original = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
+    path = check_dataset_output(out, overwrite, [original.path])
+    with new_dataset(path, overwrite) as draft:
+
+        def copy(record: ChipRecord) -> None:
+            chip = original.read(record)
+            if chip.layout is not None and not keep_maps:
+                chip = replace(chip, map=None)
+            write_chip(chip_path(draft, record), chip, quality if record.split == "train" else None)
+
+        list(in_threads(copy, original.chips, "Packing", progress))
+        shutil.copyfile(original.path / FOOTPRINTS_FILE, draft / FOOTPRINTS_FILE)
+        packed = replace(original, path=draft, build=original.build | {"jpeg_quality": quality})
+        packed.save_manifest()
+    return replace(packed, path=path)
