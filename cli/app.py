@@ -1,0 +1,185 @@
+"""The commands. Each is one call of the public function of the same name."""
+
+import atexit
+import io
+import os
+import sys
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+import geogen
+
+from . import options as o
+from . import reports
+from .reports import Report
+from .running import stop_on_signals, takes
+from .words import settings, with_whole_boxes
+
+
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, with_whole_boxes(args))
+
+
+def _group(text: str) -> typer.Typer:
+    # Plain help loads no rich, and never reads a user's words as markup.
+    return typer.Typer(
+        cls=_Commands,
+        help=text,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+
+
+app = _group("Georeferenced imagery from diffusion models.")
+dataset = _group("Build training pairs from your own imagery.")
+app.add_typer(dataset, name="dataset")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"geogen {geogen.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _rasters(function: Any, given: dict[str, Any]) -> Report:
+    return reports.of_rasters(function(**given, as_array=False), given.get("dry_run", False))
+
+
+GEOTIFF = o.out("FILE", "The GeoTIFF to write.")
+
+
+@app.command()
+@takes(*o.AREA, *o.OSM, o.MAP, GEOTIFF, o.RES, o.CRS, o.ALLOW_EMPTY, *o.LOOK, *o.PROMPT, *o.RUN)
+def synth(**given: Any) -> Report:
+    """Turn OpenStreetMap into aerial imagery.
+
+    \b
+    geogen synth --bbox 7.41,43.72,7.44,43.75 --out sat.tif
+    """
+    return _rasters(geogen.synth, given)
+
+
+@app.command()
+@takes(
+    o.SCENES,
+    o.option("--out", str, "PATH", "The GeoTIFF, or a folder for several scenes. Default: beside the input."),
+    *(*o.AREA, o.DATE, o.CATALOG, o.INPUT_BANDS, o.ONLY, o.SAMPLES, *o.RUN),
+)
+def superres(**given: Any) -> Report:
+    """Take Sentinel-2 from 10 m to 2.5 m.
+
+    An area crops the scene. With --date and no scene, one is fetched first.
+
+    \b
+    geogen superres scene.tif
+    """
+    return _rasters(geogen.superres, given)
+
+
+@app.command()
+@takes(
+    *(*o.AREA, *o.OSM, o.out("FILE", "The GeoTIFF to write, or the MBTiles with --zoom."), o.RES, o.CRS),
+    *(o.MAP_STYLE, o.ZOOM, o.ALLOW_EMPTY, o.MAX_AREA, o.OVERWRITE, o.DRY_RUN),
+)
+def render(**given: Any) -> Report:
+    """Draw the map that synth works from."""
+    return _rasters(geogen.render, given)
+
+
+@app.command()
+@takes(
+    *(*o.AREA, o.DATE.replace(default=o.DATE.empty), o.CATALOG, o.FETCHED_BANDS, GEOTIFF),
+    *(o.MAX_AREA, o.OVERWRITE, o.DRY_RUN),
+)
+def fetch(**given: Any) -> Report:
+    """Download the clearest Sentinel-2 scene of an area."""
+    return _rasters(geogen.fetch, given)
+
+
+@dataset.command("synth")
+@takes(*o.PAIRS, *o.OSM)
+def dataset_synth(**given: Any) -> Report:
+    """Pair imagery with its map."""
+    return reports.of_dataset(geogen.dataset("synth", **given))
+
+
+@dataset.command("superres")
+@takes(*o.PAIRS, o.TRUE_SCENE, o.DATE, o.CATALOG)
+def dataset_superres(**given: Any) -> Report:
+    """Pair imagery with Sentinel-2, simulated or true."""
+    return reports.of_dataset(geogen.dataset("superres", **given))
+
+
+@dataset.command("pack")
+@takes(o.DATASET, o.out("DIR", "The folder of the copy."), o.OVERWRITE)
+def dataset_pack(**given: Any) -> Report:
+    """Make a small copy of a dataset, to carry to a GPU host."""
+    from geogen.datasets.pack import pack
+
+    return reports.of_dataset(pack(**given))
+
+
+@app.command()
+@takes(*o.TRAINING)
+def train(**given: Any) -> Report:
+    """Tune the bundled model on datasets, or train a new one."""
+    given["options"] = settings(given.get("options", []))
+    return reports.of_training(geogen.train(**given))
+
+
+@app.command("eval")
+@takes(
+    o.DATASET, o.out("DIR", "The folder for metrics.json and report.html."), *o.SAMPLING, *o.LOOK, o.OVERWRITE
+)
+def evaluate(**given: Any) -> Report:
+    """Score a model on a dataset's validation ground."""
+    return reports.of_evaluation(geogen.eval(**given), given["out"])
+
+
+@app.command()
+@takes()
+def models(**given: Any) -> Report:
+    """List the installed models, with each card."""
+    return reports.of_models(geogen.models())
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(
+                errors="backslashreplace"
+            )  # a legacy code page lacks many letters of place names
+    stop_on_signals()
+    status: list[int] = []
+    atexit.register(_leave, status)
+    try:
+        app(prog_name="geogen")
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            status.append(ending.code)
+        raise
+
+
+def _leave(status: list[int]) -> None:
+    """Runs after the libraries' own exit handlers, and skips only the slow freeing of their objects."""
+    if status:
+        with suppress(OSError):  # Python's own exit then reports the stream that failed
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status[0])
