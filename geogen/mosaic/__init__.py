@@ -1,1 +1,1 @@
-"""Windows in, one Cloud-Optimized GeoTIFF out."""
+"""Windows in, one raster out: the engine and the writer that every job shares."""

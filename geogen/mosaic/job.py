@@ -46,6 +46,15 @@ class Raster:
     tags: Mapping[str, str] = field(default_factory=dict)
     """Of the default domain. DIGITAL_SOURCE_TYPE, where present, is also written as XMP."""
 
+    @property
+    def whole(self) -> "Window":
+        return Window(0, 0, self.grid.height, self.grid.width)
+
+    def blank(self, height: int, width: int) -> NDArray[Any]:
+        """Pixels that say nothing: the nodata value, or else zeros."""
+        shape = (len(self.bands), height, width)
+        return np.full(shape, self.nodata, self.dtype) if self.nodata else np.zeros(shape, self.dtype)
+
 
 class Patch(NamedTuple):
     pixels: NDArray[Any]
@@ -69,6 +78,12 @@ class Window(NamedTuple):
 
     def scaled(self, factor: int) -> "Window":
         return Window(*(factor * value for value in self))
+
+    def coarsened(self, factor: int) -> "Window":
+        """The pixels that cover this window on a grid `factor` times as coarse."""
+        row, column = self.row // factor, self.column // factor
+        bottom, right = -(-(self.row + self.height) // factor), -(-(self.column + self.width) // factor)
+        return Window(row, column, bottom - row, right - column)
 
     def clipped(self, other: "Window") -> "Window":
         """The part that is also in `other`, with a height or width of 0 if there is none."""
@@ -104,17 +119,21 @@ class Job(ABC, Generic[T]):
     origin: Origin = (0, 0)
     """Where window pixel (0, 0) lies on the absolute lattice."""
     lattice: GeoBox | None = None
-    """The grid of the windows, if they must be resampled to the outputs' grid. It reaches past that grid."""
+    """The grid of the windows, if they must be resampled to the outputs' grid."""
     endless: bool = False
     """Whether there is ground beyond the grid, so that overlapping windows out there are blended in too."""
 
-    max_workers: int | None = None
-    """Windows at once. None means one for each core."""
+    stage: str = "Generating"
+    """What the progress bar calls the work."""
 
     @property
     def tiling(self) -> Tiling:
         """Asked for only when the run starts, so it may load a model. The job reads its own context."""
         return Tiling(window=1024, context=0, align=1)
+
+    def workers(self, cores: int) -> int:
+        """How many windows to run at once on this machine."""
+        return cores
 
     @abstractmethod
     def read(self, window: Window) -> T | None:
@@ -128,8 +147,8 @@ class Job(ABC, Generic[T]):
         """Which pixels of this part of the outputs' grid are wanted. None means all."""
         return None
 
-    def threads(self, count: int) -> AbstractContextManager[object]:
-        """Surrounds a local run in which each window may use `count` threads."""
+    def running(self, threads: int, windows: int) -> AbstractContextManager[object]:
+        """Surrounds a local run of this many windows, each of which may use this many threads."""
         return nullcontext()
 
 

@@ -1,5 +1,6 @@
 """Files and folders that appear only when whole, and never in place of an input or unasked."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -13,6 +14,13 @@ from geogen.errors import OutputError
 
 # GDAL lets these override a raster's own overviews, mask and georeferencing.
 SIDECARS = (".aux.xml", ".ovr", ".msk")
+_OTHER_FORMATS = {".png", ".jpg", ".jpeg", ".webp", ".jp2", ".gpkg", ".mbtiles", ".nc", ".zarr", ".vrt"}
+_REFUSALS = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Make room on that disk"),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EBUSY), "Close it in other programs or get permission"),
+    **dict.fromkeys((errno.EROFS, errno.EIO), "Choose another disk"),
+    **dict.fromkeys((errno.ENAMETOOLONG, errno.EINVAL, errno.ELOOP), "Choose another name"),
+}
 
 
 def check_output(
@@ -30,6 +38,16 @@ def check_output(
         parent = next(folder for folder in path.resolve().parents if folder.exists())
         if not parent.is_dir() or not os.access(parent, os.W_OK):
             raise OutputError(f"Cannot write {out}: {parent} is not a writable folder. Choose another --out.")
+    return path
+
+
+def check_geotiff(out: str | Path, *, overwrite: bool, inputs: Iterable[str | Path] = ()) -> Path:
+    """As `check_output`, and the name must not promise another format."""
+    path = check_output(out, overwrite=overwrite, inputs=inputs)
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise OutputError(
+            f"The result is a GeoTIFF, not a {path.suffix} file. Give --out a name ending in .tif."
+        )
     return path
 
 
@@ -56,10 +74,10 @@ def writing(out: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno is None:  # a library's own subclass, and not about the disk
+        if error.errno not in _REFUSALS:
             raise
         raise OutputError(
-            f"Cannot write {out}: {error.strerror}. Put that right and run the same command again."
+            f"Cannot write {out}: {error.strerror}. {_REFUSALS[error.errno]}, and run the command again."
         ) from error
 
 

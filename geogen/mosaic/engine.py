@@ -1,0 +1,85 @@
+"""Run any job to Cloud-Optimized GeoTIFFs, or to arrays in memory."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import rasterio
+
+from geogen import __version__
+from geogen.mosaic.cog import CogWriter
+from geogen.mosaic.job import Job
+from geogen.mosaic.output import check_geotiff, publish, workspace
+from geogen.mosaic.result import Canvas, Mosaic
+from geogen.mosaic.schedule import Schedule
+from geogen.mosaic.shelf import Shelf
+from geogen.mosaic.workers import LocalWorkers, Workers, cores
+from geogen.progress import Progress, silent
+
+_GDAL_CACHE_BYTES = 128 << 20
+"""GDAL's own default grows with the machine's memory, and so a run's would grow with its input."""
+
+log = logging.getLogger("geogen")
+
+
+def run_job(
+    job: Job,
+    outs: Sequence[str | Path] | None,
+    *,
+    overwrite: bool = False,
+    cluster: str | None = None,
+    progress: Progress = silent,
+) -> Mosaic:
+    """Make the job's rasters: at `outs`, one path each, or in memory if that is None.
+
+    A run that stops early leaves no output, and the same call continues it.
+    """
+    if outs is None:
+        canvases = tuple(Canvas(raster) for raster in job.rasters)
+        with _staff(job, cluster) as (workers, pool):
+            Schedule(job, workers, canvases, None).run(pool, progress)
+        return Mosaic(job.rasters, canvases=canvases)
+
+    def checked() -> list[Path]:
+        return [check_geotiff(out, overwrite=overwrite, inputs=job.inputs) for out in outs]
+
+    paths = checked()
+    with ExitStack() as stack:
+        shelves = [Shelf(stack.enter_context(workspace(path, _fingerprint(job)))) for path in paths]
+        writers = [CogWriter(raster, shelf) for raster, shelf in zip(job.rasters, shelves, strict=True)]
+        workers, pool = stack.enter_context(_staff(job, cluster))
+        schedule = Schedule(job, workers, writers, shelves[0])
+        if done := schedule.total - schedule.left:
+            log.info(f"Continuing an earlier run: {done:,} of {schedule.total:,} windows are done.")
+        schedule.run(pool, progress)
+        drafts = [writer.finish(pool, progress) for writer in writers]
+        # The first output comes last, so that whoever sees it finds the others too.
+        for draft, path in reversed(list(zip(drafts, checked(), strict=True))):
+            publish(draft, path)
+    return Mosaic(job.rasters, paths)
+
+
+@contextmanager
+def _staff(job: Job, cluster: str | None) -> Iterator[tuple[Workers, Executor]]:
+    """Those who run the windows, and the threads that compose and compress."""
+    with ExitStack() as stack:
+        stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES))
+        count = cores() if cluster else job.workers(cores())
+        pool = ThreadPoolExecutor(count)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        if cluster:
+            from geogen.mosaic.cluster import connect
+
+            yield stack.enter_context(connect(cluster, job)), pool
+        else:
+            yield LocalWorkers(job, pool, count), pool
+
+
+def _fingerprint(job: Job) -> str:
+    grids = [
+        grid and (grid.shape, grid.affine[:6], str(grid.crs)) for grid in (job.lattice, job.rasters[0].grid)
+    ]
+    rasters = [{**vars(raster), "grid": None} for raster in job.rasters]
+    return repr((__version__, job.fingerprint, job.origin, grids, rasters))

@@ -1,0 +1,117 @@
+"""The order of work: each window runs once, and a block is composed as soon as its windows are in."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from functools import partial
+from typing import Any, Protocol
+
+from geogen.mosaic.cog import BLOCK
+from geogen.mosaic.compose import Composer
+from geogen.mosaic.job import Job, Patch
+from geogen.mosaic.shelf import Shelf
+from geogen.mosaic.windows import Cell, Lattice, split
+from geogen.mosaic.workers import Workers
+from geogen.progress import Progress
+
+
+class Sink(Protocol):
+    """Takes one raster, in blocks of side `BLOCK`."""
+
+    def has(self, block: Cell) -> bool: ...
+
+    def put(self, block: Cell, patch: Patch) -> None: ...
+
+
+class Results:
+    """Finished windows that a block still needs: on the shelf if there is one, else in memory."""
+
+    def __init__(self, shelf: Shelf | None, lattice: Lattice) -> None:
+        self._shelf, self._lattice = shelf, lattice
+        self._held: dict[Cell, Sequence[Patch]] = {}
+
+    def has(self, cell: Cell) -> bool:
+        return self._name(cell) in self._shelf if self._shelf else cell in self._held
+
+    def put(self, cell: Cell, patches: Sequence[Patch]) -> None:
+        if self._shelf:
+            self._shelf.save(self._name(cell), patches)
+        else:
+            self._held[cell] = patches
+
+    def get(self, index: int, cell: Cell) -> Patch | None:
+        patches = self._shelf.load(self._name(cell)) if self._shelf else self._held[cell]
+        return patches[index] if patches else None
+
+    def drop(self, cell: Cell) -> None:
+        if self._shelf:
+            self._shelf.remove(self._name(cell))
+        else:
+            del self._held[cell]
+
+    def _name(self, cell: Cell) -> str:
+        return "window.{}.{}.{}.{}".format(*self._lattice.window(cell))
+
+
+class Schedule:
+    def __init__(self, job: Job, workers: Workers, sinks: Sequence[Sink], shelf: Shelf | None) -> None:
+        self._job, self._workers, self._sinks = job, workers, sinks
+        self._composer = Composer(job, workers.tiling())
+        self._parts = split(job.rasters[0].whole, BLOCK)
+        self._cells = {block: self._composer.cells(part) for block, part in self._parts.items()}
+        readers = Counter(cell for cells in self._cells.values() for cell in cells)
+        self.total = len(readers)
+        # Where windows and blocks nest, a window is used at once, and the disk would only cost time.
+        nested = max(readers.values()) == 1 or max(map(len, self._cells.values())) == 1
+        plain = not job.lattice and not self._composer.lattice.tiling.overlap
+        self._results = Results(None if nested and plain else shelf, self._composer.lattice)
+
+        blocks = [block for block in self._parts if not all(sink.has(block) for sink in sinks)]
+        self._readers: dict[Cell, list[Cell]] = defaultdict(list)
+        for block in sorted(blocks, key=lambda block: self._cells[block][0]):
+            for cell in self._cells[block]:
+                self._readers[cell].append(block)
+        self._windows = deque(cell for cell in self._readers if not self._results.has(cell))
+        self._missing = Counter(block for cell in self._windows for block in self._readers[cell])
+        self._ready = deque(block for block in blocks if not self._missing[block])
+        self.left = len(self._windows)
+
+    def run(self, pool: Executor, progress: Progress) -> None:
+        """Fill the sinks. Blocks are composed in `pool`."""
+        tasks: dict[Future[Any], Callable[[Any], None]] = {}
+        with self._workers.running(self.left):
+            while True:
+                progress(self._job.stage, self.total - self.left, self.total)
+                while (self._ready or self._windows) and len(tasks) < self._workers.capacity():
+                    if self._ready:
+                        block = self._ready.popleft()
+                        tasks[pool.submit(self._write, block)] = self._release
+                    else:
+                        cell = self._windows.popleft()
+                        task = self._workers.submit(self._composer.lattice.window(cell))
+                        tasks[task] = partial(self._collect, cell)
+                if not tasks:
+                    return
+                # The timeout lets Ctrl-C through on Windows, and a growing cluster get more work.
+                for task in wait(tasks, timeout=1, return_when=FIRST_COMPLETED).done:
+                    tasks.pop(task)(task.result())
+
+    def _collect(self, cell: Cell, patches: Sequence[Patch]) -> None:
+        self._results.put(cell, patches)
+        self.left -= 1
+        for block in self._readers[cell]:
+            self._missing[block] -= 1
+            if not self._missing[block]:
+                self._ready.append(block)
+
+    def _write(self, block: Cell) -> Cell:
+        for index, (raster, sink) in enumerate(zip(self._job.rasters, self._sinks, strict=True)):
+            lookup = partial(self._results.get, index)
+            sink.put(block, self._composer.compose(raster, self._parts[block], lookup))
+        return block
+
+    def _release(self, block: Cell) -> None:
+        for cell in self._cells[block]:
+            self._readers[cell].remove(block)
+            if not self._readers[cell]:
+                self._results.drop(cell)

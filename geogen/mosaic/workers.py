@@ -1,0 +1,56 @@
+"""Where windows run: in this process's threads, or wherever `cluster.py` sends them."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from geogen.models.interface import Tiling
+from geogen.mosaic.job import Job, Patch, Window
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_window(job: Job, window: Window) -> Sequence[Patch]:
+    """A patch for each raster, or none at all if the job skips the window."""
+    conditions = job.read(window)
+    return () if conditions is None else job.run(conditions, window)
+
+
+class Workers(Protocol):
+    def tiling(self) -> Tiling: ...
+
+    def capacity(self) -> int:
+        """How many tasks may be under way, which bounds the results held in memory."""
+
+    def running(self, windows: int) -> AbstractContextManager[object]:
+        """Surrounds a run of this many windows."""
+
+    def submit(self, window: Window) -> Future[Sequence[Patch]]: ...
+
+
+class LocalWorkers:
+    def __init__(self, job: Job, pool: Executor, count: int) -> None:
+        self._job, self._pool, self._count = job, pool, count
+
+    def tiling(self) -> Tiling:
+        return self._job.tiling
+
+    def capacity(self) -> int:
+        # One in waiting, so that a thread never idles while its next task is chosen.
+        return 1 if self._count == 1 else self._count + 1
+
+    def running(self, windows: int) -> AbstractContextManager[object]:
+        return self._job.running(max(1, cores() // max(1, min(self._count, windows))), windows)
+
+    def submit(self, window: Window) -> Future[Sequence[Patch]]:
+        if self._count > 1:
+            return self._pool.submit(run_window, self._job, window)
+        # In the caller's thread, Ctrl-C stops a slow window at once.
+        done: Future[Sequence[Patch]] = Future()
+        done.set_result(run_window(self._job, window))
+        return done
