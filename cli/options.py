@@ -59,7 +59,7 @@ ZOOM = option("--zoom", str, "LEVELS", "Write MBTiles at these zoom levels, such
 SCENES = argument(
     "scene",
     list[str],
-    "[SCENE]...",
+    "SCENE",
     "GeoTIFFs, COG addresses, band files, folders, .SAFE or .zip.",
     required=False,
 )
@@ -116,7 +116,7 @@ TRUE_SCENE = option("--scene", str, "SCENE", "Pair with this Sentinel-2 scene, i
 DATASET = argument("dataset", str, "DATASET", "A folder that `geogen dataset` wrote.")
 
 TRAINING = (
-    argument("datasets", list[str], "DATASET...", "Folders that `geogen dataset` wrote, all for one task."),
+    argument("datasets", list[str], "DATASET", "Folders that `geogen dataset` wrote, all for one task."),
     out("DIR", "The model folder to write. The same command resumes a run that was stopped."),
     option("--from", str, "MODEL", "The model to tune. Default: the bundled one.", name="start"),
     option("--preset", str, "NAME", "Start afresh from compact or sd21."),

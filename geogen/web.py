@@ -71,7 +71,7 @@ def reason(reply: requests.Response) -> str:
 def reaching(
     service: str, url: str, next_step: str = "Check the address and the connection."
 ) -> Iterator[None]:
-    """Turn a failure of the connection into a `SourceError`. The library's own text would quote the address."""
+    """Turn a failure of the connection into a `SourceError`. The library's text quotes the address."""
     try:
         yield
     except requests.RequestException as error:

@@ -66,8 +66,8 @@ def _check_width(area: Area) -> None:
         width = area.in_crs(WGS84).boundingbox.span_x
         if width > WIDEST_DEGREES:
             raise InputError(
-                f"The area is too large: {area.label} spans {width:.0f}° of longitude and {area.km2:,.0f} km², "
-                f"and the limit of one grid is {WIDEST_DEGREES}°. Choose a smaller area."
+                f"The area is too large: {area.label} spans {width:.0f}° of longitude "
+                f"({area.km2:,.0f} km²), and the limit of one grid is {WIDEST_DEGREES}°. Choose a smaller area."
             )
 
 

@@ -94,4 +94,5 @@ def ground_km2(geometry: Geometry) -> float:
 
 def position(longitude: float, latitude: float) -> str:
     """As people write it, which makes a swapped pair easy to see."""
-    return f"{abs(latitude):.4f}°{'S' if latitude < 0 else 'N'} {abs(longitude):.4f}°{'W' if longitude < 0 else 'E'}"
+    north, east = "S" if latitude < 0 else "N", "W" if longitude < 0 else "E"
+    return f"{abs(latitude):.4f}°{north} {abs(longitude):.4f}°{east}"

@@ -33,7 +33,7 @@ def read_polygons(aoi: "Vectors") -> tuple[Geometry, str]:
         )
     if not polygons.size:
         raise InputError(
-            f"There is no polygon in {name}. Buffer its points or lines into one, or name the area with --bbox."
+            f"There is no polygon in {name}. Buffer its points or lines into one, or use --bbox."
         )
     if not crs:
         raise InputError(
@@ -67,7 +67,8 @@ def _file_polygons(path: Path, layer: str) -> tuple[NDArray[Any], str | None]:
     except (DataSourceError, DataLayerError) as error:
         cause = str(error).partition("; It might help")[0].strip().rstrip(".")
         raise InputError(
-            f"{path} cannot be read as a vector file ({cause}). Give --aoi a whole GeoJSON, GeoPackage or shapefile."
+            f"{path} cannot be read as a vector file ({cause}). "
+            "Give --aoi a whole GeoJSON, GeoPackage or shapefile."
         ) from error
     if len(found) > 1:
         raise InputError(
