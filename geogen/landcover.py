@@ -78,10 +78,18 @@ class Layout:
 
     def paint(self, colours: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """An anti-aliased (height, width, channels) picture from one row of colours a region."""
-        total = np.zeros((*self.shape, colours.shape[1]), np.uint16)
-        for row in range(SUPERSAMPLING):
-            for column in range(SUPERSAMPLING):
-                total += colours.take(self.regions[row::SUPERSAMPLING, column::SUPERSAMPLING], axis=0)
-        total += SUPERSAMPLING**2 // 2
-        total //= SUPERSAMPLING**2
-        return total.astype(np.uint8)
+        return paint(self.regions, colours)
+
+
+def paint(regions: NDArray[np.int32], colours: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The mean colour of each pixel's samples."""
+    steps = range(SUPERSAMPLING)
+    first, *others = (regions[row::SUPERSAMPLING, column::SUPERSAMPLING] for row in steps for column in steps)
+    picture = colours.take(first, axis=0)
+    # Only the few pixels on an edge need averaging.
+    mixed = np.nonzero(np.logical_or.reduce([samples != first for samples in others]))
+    total = picture[mixed].astype(np.uint16) + SUPERSAMPLING**2 // 2
+    for samples in others:
+        total += colours.take(samples[mixed], axis=0)
+    picture[mixed] = total // SUPERSAMPLING**2
+    return picture

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geogen.osm.scanline import Edges, fill, join
-from geogen.osm.view import Bounds, moved
+from geogen.osm.view import View, moved
 
-CELL = 3.0
+_CELL = 3.0
 _GARDEN = 25.0
 _WIDE = 20.0
 """Blank ground is wide where a disc of this radius fits..."""
@@ -18,30 +18,39 @@ _FIELD = 36.0
 _NEAR_FIELD = 60.0
 """...this near to room for a field-sized disc, so that no small round field appears in a town."""
 _SMOOTHING = 3
-REACH = _GARDEN + _FIELD + _NEAR_FIELD + _WIDE + (_SMOOTHING + 4) * CELL
-"""No feature further away than this changes blank ground."""
 
 OPEN, GARDEN = 0, 1
 
 
-def narrow_ground(outlines: Edges, has_garden: NDArray[np.bool_], bounds: Bounds) -> Edges:
-    """Outlines, owned by OPEN and GARDEN, of all in `bounds` that is not wide and blank."""
-    west, south, east, north = np.floor(np.array(bounds) / CELL).astype(int)
+def cell_metres(view: View) -> float:
+    """The lattice's step, which grows for coarse pixels so that a wide window stays cheap."""
+    return _CELL * min(max(1, round(view.pixel_metres / _CELL)), 100)
+
+
+def reach(view: View) -> float:
+    """No feature further away than this changes blank ground."""
+    return _GARDEN + _FIELD + _NEAR_FIELD + _WIDE + (_SMOOTHING + 6) * cell_metres(view)
+
+
+def narrow_ground(outlines: Edges, has_garden: NDArray[np.bool_], view: View) -> Edges:
+    """Outlines, owned by OPEN and GARDEN, of all in view that is not wide and blank."""
+    cell = cell_metres(view)
+    west, south, east, north = np.floor(np.array(view.bounds(reach(view))) / cell).astype(int)
     corner = complex(west, south)
-    cells = moved(outlines.owned_by(has_garden + 1), lambda points: points / CELL - corner)
+    cells = moved(outlines.owned_by(has_garden + 1), lambda points: points / cell - corner)
     drawn = fill(cells, (north - south + 1, east - west + 1))
-    gardens = _distance(drawn == 2) <= _GARDEN
-    room = _distance(gardens | (drawn > 0))
-    centres = (room > _WIDE) & (_distance(room > _FIELD) <= _NEAR_FIELD)
+    gardens = _distance(drawn == 2, cell) <= _GARDEN
+    room = _distance(gardens | (drawn > 0), cell)
+    centres = (room > _WIDE) & (_distance(room > _FIELD, cell) <= _NEAR_FIELD)
     # Growing back a little further lets fields reach the roads and most of the way into corners.
-    wide = _distance(centres) <= _WIDE + 2 * CELL
+    wide = _distance(centres, cell) <= _WIDE + 2 * cell
     traced = join([_trace(~wide, OPEN), _trace(gardens, GARDEN)])
-    return moved(traced, lambda points: (points + corner + 0.5 + 0.5j) * CELL)
+    return moved(traced, lambda points: (points + corner + 0.5 + 0.5j) * cell)
 
 
-def _distance(mask: NDArray[np.bool_]) -> NDArray[np.floating]:
+def _distance(mask: NDArray[np.bool_], cell: float) -> NDArray[np.floating]:
     """Metres to the nearest cell of the mask, less a trifle so that no threshold meets a tie."""
-    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * CELL - 0.01
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * cell - 0.01
 
 
 def _trace(mask: NDArray[np.bool_], owner: int) -> Edges:

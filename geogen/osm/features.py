@@ -1,8 +1,9 @@
 """Tagged geometries from any source, reduced to the same few drawable features."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -10,16 +11,33 @@ from numpy.typing import NDArray
 
 from geogen.landcover import COVER_INDEX
 from geogen.osm.hashing import mix
+from geogen.osm.scanline import Bounds
 from geogen.osm.tags import Look
+
+Shape: TypeAlias = tuple[Look, shapely.Geometry | str]
+"""A look and what it applies to: a geometry in degrees, or its hexadecimal WKB."""
 
 _BATCH = 20_000
 _OSM_DECIMALS = 7
 _DEGREE_METRES = 111_320.0
+_MOST_VERTICES = 2000
+_MOST_DEGREES = 1.0
+
+
+@dataclass
+class Reading:
+    """What a reader makes of a source."""
+
+    shapes: Iterable[Shape]
+    bounds: Bounds | None = None
+    """What the source declares that it covers."""
+    remarks: list[str] = field(default_factory=list)
+    """For the user; complete once the shapes have been read."""
 
 
 @dataclass(frozen=True)
 class Features:
-    """Columns with one row a feature. Geometries are valid, single-part and in degrees."""
+    """Columns with one row a feature. Geometries are single parts in degrees, with anticlockwise shells."""
 
     geometries: NDArray[np.object_]
     kinds: NDArray[np.object_]
@@ -32,19 +50,22 @@ class Features:
     def __len__(self) -> int:
         return len(self.geometries)
 
-    def __getitem__(self, rows: NDArray[np.bool_ | np.int64]) -> "Features":
+    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Features":
         return Features(*(column[rows] for column in vars(self).values()))
 
 
-def in_batches(shapes: Iterable[tuple[Look, bytes | str]]) -> Iterator[Features]:
-    """Features from looks paired with WKB."""
+def in_batches(shapes: Iterable[Shape]) -> Iterator[Features]:
     shapes = iter(shapes)
     while batch := list(islice(shapes, _BATCH)):
-        looks, wkb = zip(*batch, strict=True)
-        yield features_from(looks, shapely.from_wkb(np.array(wkb, object), on_invalid="fix"))
+        looks, sources = zip(*batch, strict=True)
+        geometries = np.array(sources, object)
+        encoded = ~shapely.is_geometry(geometries)
+        geometries[encoded] = shapely.from_wkb(geometries[encoded])
+        if len(features := _features(looks, geometries)):
+            yield _in_small_pieces(features)
 
 
-def features_from(looks: Iterable[Look], geometries: NDArray[np.object_]) -> Features:
+def _features(looks: Iterable[Look], geometries: NDArray[np.object_]) -> Features:
     kinds, cover_names, widths, levels = zip(*looks, strict=True)
     # OSM's own precision, so that a round trip through another CRS or format changes nothing.
     geometries = shapely.transform(geometries, lambda lonlat: lonlat.round(_OSM_DECIMALS))
@@ -57,8 +78,45 @@ def features_from(looks: Iterable[Look], geometries: NDArray[np.object_]) -> Fea
     covers = np.array([COVER_INDEX[name] for name in cover_names])[rows]
     bounds = shapely.bounds(parts)
     areas = shapely.area(parts) * _DEGREE_METRES**2 * np.cos(np.radians((bounds[:, 1] + bounds[:, 3]) / 2))
+    areas[covers == COVER_INDEX["sea"]] = 0
     keys = mix(covers, *np.rint(bounds.T * 10**_OSM_DECIMALS).astype(np.int64)).astype(np.int64) * (areas > 0)
     kind_column = np.array(kinds, object)[rows]
     return Features(
         parts, kind_column, covers, np.array(widths)[rows], np.array(levels)[rows], keys, areas.round(1)
     )
+
+
+def _in_small_pieces(features: Features) -> Features:
+    """Cut up great lakes and forests, so that no window loads one whole. Pieces keep the key and area."""
+    large = _is_large(features.geometries) & (shapely.get_dimensions(features.geometries) == 2)
+    pieces = [(row, piece) for row in np.flatnonzero(large) for piece in _pieces(features.geometries[row])]
+    if not pieces:
+        return features
+    rows, polygons = zip(*pieces, strict=True)
+    # A long straight side would bend away from its neighbour on the plane.
+    polygons = shapely.orient_polygons(shapely.segmentize(polygons, _MOST_DEGREES / 100))
+    kept = features[np.concatenate([np.flatnonzero(~large), rows])]
+    return replace(kept, geometries=np.concatenate([features.geometries[~large], polygons]))
+
+
+def _is_large(geometries: NDArray[np.object_]) -> NDArray[np.bool_]:
+    west, south, east, north = shapely.bounds(geometries).T
+    span = np.maximum(east - west, north - south)
+    return (span > _MOST_DEGREES) | (
+        (shapely.get_num_coordinates(geometries) > _MOST_VERTICES) & (span > 0.005)
+    )
+
+
+def _pieces(polygon: shapely.Polygon) -> Iterator[shapely.Polygon]:
+    if not _is_large(polygon):
+        yield polygon
+        return
+    west, south, east, north = polygon.bounds
+    x, y, overlap = (west + east) / 2, (south + north) / 2, 2e-5
+    if east - west > north - south:
+        halves = [(west, south, x + overlap, north), (x - overlap, south, east, north)]
+    else:
+        halves = [(west, south, east, y + overlap), (west, y - overlap, east, north)]
+    for part in shapely.get_parts([polygon & shapely.box(*half) for half in halves]):
+        if part.area > 0:
+            yield from _pieces(part)

@@ -13,3 +13,8 @@ def mix(*columns: ArrayLike) -> NDArray[np.uint64]:
         state = (state ^ state >> 27) * np.uint64(0x94D049BB133111EB)
         state ^= state >> 31
     return np.maximum(state >> 1, 1)
+
+
+def uniform(keys: NDArray[np.uint64], draw: int, low: float = 0.0, high: float = 1.0) -> NDArray[np.float64]:
+    """Each key's number in the range; another `draw` gives an unrelated one."""
+    return low + (high - low) * (mix(keys, draw) / 2.0**63)

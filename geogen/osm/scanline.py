@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+Bounds = tuple[float, float, float, float]
+
 # Vertices snap to this fraction of a sample, so that every window decides a tie the same way.
 _SUBSAMPLES = 256
 
@@ -23,6 +25,23 @@ class Edges(NamedTuple):
 
     def where(self, chosen: NDArray[np.bool_]) -> "Edges":
         return Edges(self.start[chosen], self.end[chosen], self.owner[chosen])
+
+    def meet(self, bounds: Bounds) -> NDArray[np.bool_]:
+        """Whether each one's box meets `bounds`."""
+        west, south, east, north = bounds
+        x, y = np.sort([self.start.real, self.end.real], 0), np.sort([self.start.imag, self.end.imag], 0)
+        return (x[1] >= west) & (x[0] <= east) & (y[1] >= south) & (y[0] <= north)
+
+    def shifted(self, by: int) -> "Edges":
+        """The same edges with higher owners."""
+        return self._replace(owner=self.owner + by)
+
+    def repeated(self, sources: NDArray[np.int64]) -> "Edges":
+        """For each position in `sources`, a copy of the edges of the owner named there."""
+        order = self.owner.argsort(kind="stable")
+        first, last = self.owner[order].searchsorted([sources, sources + 1])
+        chosen = order[ranges(first, last - first)]
+        return Edges(self.start[chosen], self.end[chosen], np.arange(len(sources)).repeat(last - first))
 
     def owned_by(self, owners: NDArray[np.int64]) -> "Edges":
         """The same edges with each owner looked up in `owners`."""

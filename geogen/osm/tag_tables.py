@@ -17,7 +17,7 @@ _AREA_KINDS = {
     ),
     "parking": kinds(amenity="parking parking_space motorcycle_parking"),
     "apron": kinds(
-        aeroway="apron helipad",
+        aeroway="apron helipad runway",
         man_made="pier bridge breakwater groyne quay",
         railway="platform",
         highway="platform",

@@ -44,21 +44,44 @@ class Look(NamedTuple):
     """0 on the ground, more on bridges."""
 
 
+SEA = Look("natural=sea", "sea")
+UNDRAWN = Look("", "open")
+"""For features that only show how far a file reaches."""
+
+
+def way_looks(tags: Tags, closed: bool) -> tuple[Look | None, Look | None]:
+    """Its area and line looks: a pier has one or the other, a hedged meadow both."""
+    area, line = area_look(tags) if closed else None, line_look(tags)
+    if area and line and line.kind != COASTLINE and (line.kind == area.kind or tags.get("area") == "yes"):
+        return area, None
+    return area, line
+
+
+def point_look(tags: Tags) -> Look | None:
+    """How a node is drawn: only trees are."""
+    if tags.get("natural") != "tree":
+        return None
+    crown = _metres(tags.get("diameter_crown"))
+    return Look("natural=tree", "hedge", crown if 1 <= crown <= 40 else _TREE_METRES)
+
+
 def area_look(tags: Tags) -> Look | None:
     """How the inside of a closed outline is drawn, if at all."""
     if _is_hidden(tags) or tags.get("area") == "no":
         return None
     if _is_set(tags, "building"):
         return _building_look(tags)
+    if tags.get("area") == "yes" and "highway" in tags and (line := line_look(tags)):
+        return line._replace(cover="parking" if tags.get("amenity") == "parking" else "apron", width=0.0)
     kind = _first_kind(tags, AREAS)
-    if kind is None and tags.get("area") == "yes" and (line := line_look(tags)):
-        return line._replace(cover="apron" if line.kind.startswith("highway=") else line.cover, width=0.0)
-    if kind is None or (kind == "amenity=parking" and tags.get("parking") in ("underground", "rooftop")):
+    if kind is None:
+        line = line_look(tags) if tags.get("area") == "yes" else None
+        return line._replace(width=0.0) if line and line.kind != COASTLINE else None
+    if kind == "amenity=parking" and tags.get("parking") in ("underground", "rooftop"):
         return None
-    cover = AREAS[kind]
     if kind == "natural=wetland" and tags.get("wetland") in ("swamp", "mangrove"):
-        kind, cover = "natural=wood", "forest"
-    return Look(kind, cover, level=_level(tags))
+        kind = "natural=wood"
+    return Look(kind, AREAS[kind], level=_level(tags))
 
 
 def line_look(tags: Tags) -> Look | None:
@@ -66,7 +89,7 @@ def line_look(tags: Tags) -> Look | None:
     if tags.get("natural") == "coastline":
         return Look(COASTLINE, "sea")
     kind = _first_kind(tags, LINES)
-    if kind is None or _is_hidden(tags) or tags.get("covered") in ("yes", "arcade", "colonnade"):
+    if kind is None or _is_hidden(tags) or _is_set(tags, "covered"):
         return None
     cover, usual = LINES[kind]
     width = usual
@@ -81,14 +104,6 @@ def line_look(tags: Tags) -> Look | None:
     elif kind.startswith("aeroway=") and tags.get("surface") in UNPAVED:
         cover = "grass" if tags["surface"] == "grass" else "track"
     return Look(kind, cover, width, _level(tags))
-
-
-def point_look(tags: Tags) -> Look | None:
-    """How a node is drawn: only trees are."""
-    if tags.get("natural") != "tree":
-        return None
-    crown = _metres(tags.get("diameter_crown"))
-    return Look("natural=tree", "hedge", crown if 1 <= crown <= 40 else _TREE_METRES)
 
 
 def _building_look(tags: Tags) -> Look:
@@ -129,18 +144,19 @@ def _first_kind(tags: Tags, table: Mapping[str, object]) -> str | None:
 
 
 def _is_hidden(tags: Tags) -> bool:
-    return (
-        _is_set(tags, "tunnel")
-        or _is_set(tags, "indoor")
-        or tags.get("location") in ("underground", "underwater", "indoor")
+    if (
+        tags.get("location") in ("underground", "underwater", "indoor")
         or tags.get("building") == "underground"
-        or (tags.get("level", "").startswith("-") and tags.get("layer", "-").startswith("-"))
-        or (tags.get("parking") == "underground" and tags.get("layer", "").startswith("-"))
-        or (
-            tags.get("railway") in ("subway", "platform")
-            and tags.get("layer", "").startswith("-")
-            and not _is_set(tags, "cutting")
-        )
+    ):
+        return True
+    sunken = tags.get("layer", "").startswith("-")
+    if _is_set(tags, "building"):
+        return sunken and tags.get("parking") == "underground"
+    # A negative layer alone only means "beneath that bridge", except for what is usually underground.
+    usually_below = tags.get("railway") in ("subway", "platform") and not _is_set(tags, "cutting")
+    on_a_lower_floor = tags.get("level", "").startswith("-")
+    return (
+        _is_set(tags, "tunnel") or _is_set(tags, "indoor") or (sunken and (usually_below or on_a_lower_floor))
     )
 
 

@@ -1,30 +1,174 @@
-"""Read OSM features from GeoJSON, GeoPackage and other vector files."""
+"""Read OSM features from GeoJSON, GeoPackage and other vector files, and from GeoDataFrames."""
 
-from collections.abc import Iterator
+import json
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
-from geogen.osm.features import Features, features_from
-from geogen.osm.tags import KEYS, area_look, line_look, point_look
+from geogen.aoi.projections import read_crs
+from geogen.errors import InputError
+from geogen.osm.features import Reading, Shape
+from geogen.osm.scanline import Bounds
+from geogen.osm.tags import COASTLINE, KEYS, MAIN_KEYS, UNDRAWN, Look, Tags, point_look, way_looks
+from geogen.osm.view import LONLAT, transformer
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+_BATCH = 100_000
+_TAG_COLUMNS = ("other_tags", "all_tags", "tags")
+_COLUMNS = {*KEYS, *_TAG_COLUMNS, "osm_way_id"}
+_ROUTE_LAYERS = ("multilinestrings", "other_relations")
+"""GDAL puts routes here, which only repeat ways, tunnels included."""
+_HSTORE_PAIR = re.compile(r'"((?:[^"\\]|\\.)*)"\s*=>\s*"((?:[^"\\]|\\.)*)"')
+_SPELLINGS = {"true": "yes", "false": "no"}
+_MISSING = {"", "none", "null", "nan", "<na>"}
 
 
-def read_vectors(path: Path) -> Iterator[Features]:
-    from pyogrio import raw
+def read_vectors(path: Path) -> Reading:
+    import pyogrio
 
-    meta, _, wkb, columns = raw.read(path, columns=list(KEYS), force_2d=True)
-    geometries = shapely.from_wkb(wkb, on_invalid="fix")
-    shapes = []
-    for geometry, dimension, *values in zip(
-        geometries, shapely.get_dimensions(geometries), *columns, strict=True
-    ):
-        tags = {
-            key: str(value)
-            for key, value in zip(meta["fields"], values, strict=True)
-            if value and value == value
-        }
-        if look := (point_look, line_look, area_look)[dimension](tags):
-            shapes.append((look, geometry))
-    looks, drawn = zip(*shapes, strict=True)
-    yield features_from(looks, np.array(drawn, object))
+    def shapes() -> Iterator[Shape]:
+        for layer, info in layers.items():
+            wanted = [name for name in info["fields"] if _key(name) in _COLUMNS]
+            for first in count(0, _BATCH):
+                with _reading(path):
+                    meta, _, wkb, columns = pyogrio.raw.read(
+                        path, layer=layer, columns=wanted, skip_features=first, max_features=_BATCH
+                    )
+                table = dict(zip(meta["fields"], columns, strict=True))
+                yield from _table_shapes(shapely.from_wkb(wkb, "fix"), table, meta["crs"], str(path))
+                if len(wkb) < _BATCH:
+                    break
+
+    with _reading(path):
+        names = [name for name, kind in pyogrio.list_layers(path) if kind and name not in _ROUTE_LAYERS]
+        layers = {name: pyogrio.read_info(path, layer=name) for name in names}
+    if any(info["features"] for info in layers.values()):
+        _check_tagged([name for info in layers.values() for name in info["fields"]], str(path))
+    return Reading(shapes(), _declared_bounds(list(layers.values()), str(path)))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # GDAL remarks on repeated ids and open rings
+            yield
+    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
+        cause = str(error).partition("; It might help")[0].strip().rstrip(".")
+        raise InputError(
+            f"{path} is cut short, damaged or not a map ({cause}). "
+            "Give --osm a whole .osm.pbf, .osm, GeoJSON or GeoPackage file."
+        ) from error
+
+
+def _declared_bounds(layers: list[dict[str, Any]], name: str) -> Bounds | None:
+    """A GeoJSON file's `bbox`. Without one, GDAL gives the features' extent, which is the fallback anyway."""
+    if len(layers) != 1 or layers[0]["driver"] != "GeoJSON" or not (bounds := layers[0]["total_bounds"]):
+        return None
+    outline = shapely.segmentize(shapely.box(*bounds), max(bounds[2] - bounds[0], 1) / 16)
+    return _in_degrees(np.array([outline]), layers[0]["crs"], name)[0].bounds
+
+
+def read_frame(frame: "GeoDataFrame") -> tuple[Reading, bytes]:
+    """The reading, and bytes that change whenever it would."""
+    name = "the GeoDataFrame"
+    if len(frame):
+        _check_tagged(list(frame.columns), name)
+    table = {column: frame[column].to_numpy(object) for column in frame.columns if _key(column) in _COLUMNS}
+    shapes = list(_table_shapes(np.asarray(frame.geometry), table, frame.crs, name))
+    looks, geometries = [look for look, _ in shapes], [geometry for _, geometry in shapes]
+    return Reading(shapes), repr(looks).encode() + b"".join(shapely.to_wkb(geometries))
+
+
+def _key(column: object) -> str:
+    return str(column).strip().lower()
+
+
+def _check_tagged(columns: list[str], name: str) -> None:
+    if not {*MAIN_KEYS, *_TAG_COLUMNS} & {*map(_key, columns)}:
+        raise InputError(
+            f"There are no OSM tags in {name}: it has no attribute such as building, highway, landuse or "
+            "natural. Export the features with their tags, or use the .osm.pbf file."
+        )
+
+
+def _table_shapes(
+    geometries: NDArray[np.object_], table: Mapping[str, Any], crs: Any, name: str
+) -> Iterator[Shape]:
+    all_tags: list[dict[str, str]] = [{} for _ in geometries]
+    for column, values in table.items():
+        key = _key(column)
+        for tags, value in zip(all_tags, values.tolist(), strict=True):
+            if value is not None:
+                tags.update(_clean(_unpacked(value) if key in _TAG_COLUMNS else {key: value}))
+    rows = np.arange(len(geometries))
+    while (shapely.get_type_id(geometries) > shapely.GeometryType.POLYGON).any():
+        geometries, whole = shapely.get_parts(geometries, return_index=True)
+        rows = rows[whole]
+    present = shapely.get_num_coordinates(geometries) > 0
+    parts = _in_degrees(geometries[present], crs, name)
+    forms = zip(shapely.get_dimensions(parts), shapely.is_closed(parts), strict=True)
+    for row, part, (dimension, closed) in zip(rows[present], parts, forms, strict=True):
+        tags = all_tags[row]
+        if dimension == 2:
+            shapes = _polygon_shapes(tags, part, from_gdal="osm_way_id" in table)
+        elif dimension == 1:
+            area, line = way_looks(tags, closed and len(part.coords) > 3)
+            shapes = [(area, area and shapely.Polygon(part)), (line, part)]
+        else:
+            shapes = [(point_look(tags), part)]
+        yield from [(look, shape) for look, shape in shapes if look] or [(UNDRAWN, part)]
+
+
+def _polygon_shapes(tags: Tags, polygon: shapely.Polygon, from_gdal: bool) -> list[tuple[Look | None, Any]]:
+    # Converters drop area=yes from squares, yet also make polygons of roundabouts and closed hedges.
+    surely_area = tags.get("highway") in ("pedestrian", "footway") or "waterway" in tags
+    surely_area |= from_gdal and ("highway" in tags or "osm_way_id" not in tags)
+    area, line = way_looks({"area": "yes", **tags} if surely_area else tags, closed=True)
+    if line is None:
+        return [(area, polygon)]
+    if line.kind != COASTLINE and polygon.interiors:
+        return [(way_looks({**tags, "area": "yes"}, closed=True)[0], polygon)]
+    # Formats rewind rings as they please, and a coastline polygon is an island.
+    rings = shapely.get_rings(shapely.orient_polygons(polygon))
+    return [(area, polygon), *((line, shapely.LineString(ring)) for ring in rings)]
+
+
+def _unpacked(value: object) -> Mapping[str, object]:
+    """Tags held in one value: a mapping, its JSON, or GDAL's "key"=>"value" text."""
+    if isinstance(value, str):
+        try:
+            value = json.loads(value)
+        except ValueError:
+            value = dict(_HSTORE_PAIR.findall(value))
+    return value if isinstance(value, Mapping) else {}
+
+
+def _clean(tags: Mapping[str, object]) -> dict[str, str]:
+    """Values as OSM spells them, whatever type a table gave them."""
+    texts = {key: str(value).strip().lower() for key, value in tags.items() if key in _COLUMNS}
+    return {key: _SPELLINGS.get(text, text) for key, text in texts.items() if text not in _MISSING}
+
+
+def _in_degrees(geometries: NDArray[np.object_], crs: Any, name: str) -> NDArray[np.object_]:
+    geometries = shapely.force_2d(geometries)
+    if crs:
+        to_degrees = transformer(str(read_crs(crs, name)), LONLAT).transform
+        geometries = shapely.transform(geometries, to_degrees, interleaved=False)
+    if not (np.abs(shapely.get_coordinates(geometries)) <= (180.0001, 90)).all():
+        raise InputError(
+            f"The coordinates of {name} are not on Earth: they are swapped, or its coordinate system is "
+            "missing or wrong. Save it again with its true coordinate system."
+        )
+    return geometries
