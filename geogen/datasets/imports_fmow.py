@@ -94,7 +94,7 @@ def _sentinel_files(folder: Path, pictures: list[Path]) -> dict[Path, Path]:
     }
     if not pairs:
         raise InputError(
-            f"{folder} has none of these fMoW sites. Give fMoW-Sentinel's folder, with SPLIT/CLASS/SITE/*.tif."
+            f"{folder} has none of these fMoW sites. Give fMoW-Sentinel's folder of SPLIT/CLASS/SITE/*.tif."
         )
     return pairs
 

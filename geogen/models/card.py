@@ -79,11 +79,14 @@ def locate(model: str | Path) -> Path:
         return Path(model).resolve()
     if model in {path.name for path in BUNDLED.glob("*")}:
         return BUNDLED / model
-    if isinstance(model, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
-        # A mistyped path into a real folder must not be sent to the hub.
-        if not Path(model).parent.is_dir():
-            return download(model)
+    if isinstance(model, str) and is_hub_id(model):
+        return download(model)
     raise ModelError(f"There is no model '{model}'. Give a model folder, a hub id or a name from `geogen models`.")
+
+
+def is_hub_id(name: str) -> bool:
+    # A mistyped path into a real folder must not be sent to the hub.
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).parent.is_dir()
 
 
 def download(hub_id: str, patterns: tuple[str, ...] = ("*.json", "*.safetensors")) -> Path:
@@ -107,6 +110,10 @@ def read_folder(path: Path) -> ModelFolder:
             raise ModelError(f"The model in {path} was made by a newer geogen. Upgrade geogen to use it.")
         return ModelFolder(path, Card(**fields))
     except FileNotFoundError:
+        from geogen.models.sd21.cards import stock_card  # which builds on this module
+
+        if card := stock_card(path):
+            return ModelFolder(path, card)
         raise ModelError(f"{path} has no {CARD_FILE}. Give a folder that `geogen train` finished.") from None
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise ModelError(f"{path / CARD_FILE} is damaged ({error}). Restore it, or train again.") from error
