@@ -17,12 +17,9 @@ from geogen.mosaic.job import PerProcess, Window
 from geogen.mosaic.windows import split
 
 if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
-
     from geogen.imagery.reference import SheetReader
     from geogen.imagery.reference_sheets import Sheet
 
-Features: TypeAlias = "str | PathLike[str] | GeoDataFrame"
 Picture: TypeAlias = tuple[NDArray[np.uint8], NDArray[np.bool_]]
 """(height, width, 3) RGB, and where it is valid."""
 

@@ -12,7 +12,7 @@ from geogen.aoi import area as areas
 from geogen.aoi.boxes import Box
 from geogen.aoi.grid import output_grid
 from geogen.errors import InputError
-from geogen.mapping import Features, check_area, check_pixels, local_files, touches
+from geogen.mapping import check_area, check_pixels, local_files, touches
 from geogen.mosaic.compose import paste
 from geogen.mosaic.engine import run_job
 from geogen.mosaic.job import RGB, Job, Patch, Raster, Window
@@ -21,13 +21,12 @@ from geogen.mosaic.output import check_geotiff, check_output, new_file
 from geogen.mosaic.plan import Plan
 from geogen.mosaic.result import Mosaic
 from geogen.mosaic.workers import cores
-from geogen.osm.source import MapSource, open_map
+from geogen.osm.source import STYLES, MapSource, Osm, open_map
 from geogen.progress import Progress, silent
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-STYLES = ("geogen", "carto")
 DEFAULT_RES = 1.0
 DEFAULT_ZOOM = 17
 TILE_MARGIN = 1000
@@ -43,7 +42,7 @@ def render(
     aoi: "areas.Vectors | None" = None,
     place: str | None = None,
     like: "areas.Raster | None" = None,
-    osm: "Features | None" = None,
+    osm: "Osm | None" = None,
     overpass_url: str | None = None,
     out: str | Path | None = None,
     res: float | None = None,
@@ -66,8 +65,6 @@ def render(
     tiled = str(out).lower().endswith(".mbtiles")
     if style not in STYLES:
         raise InputError(f"There is no map style '{style}'. Choose from: {', '.join(STYLES)}.")
-    if osm is not None and overpass_url is not None:
-        raise InputError("--osm and --overpass-url each name the map's source. Give only one.")
     if zoom is not None and not tiled:
         raise InputError(
             "--zoom writes MBTiles. Give --out a name ending in .mbtiles, or use --res for a GeoTIFF."
@@ -109,7 +106,7 @@ def render(
 class RenderJob(Job[Patch]):
     stage = "Drawing"
 
-    def __init__(self, area: areas.Area, grid: GeoBox, source: MapSource, style: Any) -> None:
+    def __init__(self, area: areas.Area, grid: GeoBox, source: MapSource, style: str) -> None:
         self._area, self._source, self._style = area, source, style
         tags = {
             "TIFFTAG_SOFTWARE": f"geogen {__version__}",

@@ -14,7 +14,6 @@ from geogen.aoi.grid import lattice_grid, lattice_origin, output_grid
 from geogen.errors import InputError
 from geogen.landcover import Layout
 from geogen.mapping import (
-    Features,
     RenderedMap,
     check_area,
     check_pixels,
@@ -32,7 +31,7 @@ from geogen.mosaic.job import RGB, Patch, Raster, Window
 from geogen.mosaic.output import check_geotiff
 from geogen.mosaic.plan import Plan
 from geogen.mosaic.result import Mosaic
-from geogen.osm.source import MapSource, open_map
+from geogen.osm.source import MapSource, Osm, open_map
 from geogen.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ def synth(
     aoi: "areas.Vectors | None" = None,
     place: str | None = None,
     like: "areas.Raster | None" = None,
-    osm: "Features | None" = None,
+    osm: "Osm | None" = None,
     overpass_url: str | None = None,
     map: str | PathLike[str] | None = None,
     out: str | Path | None = None,
@@ -79,8 +78,8 @@ def synth(
     Returns a (band, y, x) array with its CRS, and its mask as the coordinate `valid`; with `as_array=False`,
     the `Mosaic`; with `dry_run`, a `Plan`.
     """
-    if sum(source is not None for source in (osm, overpass_url, map)) > 1:
-        raise InputError("--osm, --overpass-url and --map each name the map's source. Give only one.")
+    if map is not None and (osm is not None or overpass_url is not None):
+        raise InputError("--map replaces --osm and --overpass-url. Give only one of them.")
     inputs = local_files(aoi, like, osm, map)
     outs = [] if out is None else [check_geotiff(out, overwrite=overwrite, inputs=inputs)]
     area = areas.required(areas.resolve_area(bbox=bbox, bbox_crs=bbox_crs, aoi=aoi, place=place, like=like))
@@ -160,7 +159,7 @@ class SynthJob(ModelJob[Drawn]):
         if not covered.any():
             return None
         if self.card.map_style == "geogen":
-            return self._source.layout(wide.on(self._ground)), covered
+            return self._source.layout(wide.on(self._ground), fields=True), covered
         return self._source.picture(wide.on(self._ground), "carto"), covered
 
     def run(self, conditions: Drawn, window: Window) -> list[Patch]:

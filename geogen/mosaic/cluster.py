@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
@@ -81,12 +81,12 @@ class ClusterWorkers:
             task = self._client.submit(_on_worker, self._job, call, *arguments, pure=False)
             staffed = time.monotonic()
             while time.monotonic() - staffed < WORKER_SECONDS:
-                try:
+                with suppress(TimeoutError):
                     task.exception(timeout=_POLL_SECONDS)
-                except TimeoutError:
-                    staffed = time.monotonic() if self._count_threads() else staffed
-                else:
+                if task.status not in ("pending", "lost"):
                     return task.result()
+                if self._count_threads():
+                    staffed = time.monotonic()
         raise SourceError(
             f"The cluster has had no worker for {WORKER_SECONDS} s. "
             "Start one with `dask worker ADDRESS`, and run the same command to continue."

@@ -4,16 +4,19 @@ import errno
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from geogen.errors import OutputError
+from geogen.errors import InputError, OutputError
 
 # GDAL lets these override a raster's own overviews, mask and georeferencing.
 SIDECARS = (".aux.xml", ".ovr", ".msk")
+_LONGEST_NAME = 255
+_WORTH_KEEPING_SECONDS = 60
 _OTHER_FORMATS = {".png", ".jpg", ".jpeg", ".webp", ".jp2", ".gpkg", ".mbtiles", ".nc", ".zarr", ".vrt"}
 _REFUSALS = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Make room on that disk"),
@@ -31,6 +34,10 @@ def check_output(
     `marker` makes the output a folder: it names a file by which an earlier one is known. No other folder
     with anything in it is ever replaced.
     """
+    if "://" in str(out):
+        raise OutputError("--out must be a path on this machine. Write it here, then upload it.")
+    if not marker and str(out).endswith(("/", os.sep)):
+        raise OutputError(f"{out} is not a file. Add a file name to --out.")
     with writing(out):
         path = Path(out).expanduser().absolute()
         if path.exists():
@@ -88,25 +95,36 @@ def workspace(out: Path, fingerprint: str | None = None) -> Iterator[Path]:
     With a `fingerprint`, what a failed run leaves there awaits the next run with the same fingerprint.
     """
     target = out.resolve()
-    root = target.with_name(f".{target.name}.geogen")
+    root = _hidden(target, "geogen")
     folder = root / hashlib.sha256((fingerprint or os.urandom(16).hex()).encode()).hexdigest()[:16]
     with writing(out), _sole_writer(target):
         for stale in set(root.glob("*")) - {folder}:
             shutil.rmtree(stale)
+        resumed, began = folder.exists(), time.monotonic()
         folder.mkdir(parents=True, exist_ok=True)
         resumable = fingerprint is not None
         try:
             yield folder
             resumable = False
+        except InputError:
+            # A damaged input should leave nothing behind, but a drive that drops out must not cost hours.
+            resumable &= resumed or time.monotonic() - began > _WORTH_KEEPING_SECONDS
+            raise
         finally:
             if not (resumable and any(folder.glob("*"))):
                 shutil.rmtree(root, ignore_errors=True)
 
 
+def _hidden(target: Path, suffix: str) -> Path:
+    name = os.fsencode(target.name)
+    fits = len(name) < _LONGEST_NAME - 16
+    return target.with_name(f".{target.name if fits else hashlib.sha256(name).hexdigest()}.{suffix}")
+
+
 @contextmanager
 def _sole_writer(target: Path) -> Iterator[None]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    path = target.with_name(f".{target.name}.lock")
+    path = _hidden(target, "lock")
     try:
         held = FileLock(path).acquire(blocking=False)
     except Timeout:
@@ -129,7 +147,8 @@ def publish(draft: Path, out: Path) -> None:
     draft.replace(target)
     for suffix in SIDECARS:
         for name in (out, target):
-            Path(f"{name}{suffix}").unlink(missing_ok=True)
+            if os.path.lexists(f"{name}{suffix}"):
+                Path(f"{name}{suffix}").unlink()
 
 
 @contextmanager

@@ -58,6 +58,11 @@ class PatternJob(Job):
         ]
 
 
+class FailingJob(PatternJob):
+    def read(self, window):
+        raise self.error
+
+
 class ArrayJob(Job):
     """Writes the pixels that it is given."""
 
