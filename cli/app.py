@@ -144,9 +144,7 @@ def train(**given: Any) -> Report:
 
 
 @app.command("eval")
-@takes(
-    o.DATASET, o.out("DIR", "The folder for metrics.json and report.html."), *o.SAMPLING, *o.LOOK, o.OVERWRITE
-)
+@takes(*o.SCORING, *o.SAMPLING, *o.LOOK, *o.PROMPT, o.OVERWRITE)
 def evaluate(**given: Any) -> Report:
     """Score a model on a dataset's validation ground."""
     return reports.of_evaluation(geogen.eval(**given), given["out"])

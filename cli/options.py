@@ -114,6 +114,14 @@ PAIRS = (
 )
 TRUE_SCENE = option("--scene", str, "SCENE", "Pair with this Sentinel-2 scene, in place of a simulated one.")
 DATASET = argument("dataset", str, "DATASET", "A folder that `geogen dataset` wrote.")
+SCORING = (
+    argument("dataset", list[str], "DATASET...", "Folders that `geogen dataset` wrote, all for one task."),
+    out("DIR", "The folder for metrics.json and report.html."),
+    switch("--sweep", "Also score the paper's other branch weights, and each branch alone."),
+    switch("--quick", "Leave out map fidelity and the spread, which take the longest."),
+    option("--fid-weights", str, "FILE", "Add FID, with these Inception weights in safetensors."),
+    option("--lpips-weights", str, "FILE", "Add LPIPS, with these weights in safetensors."),
+)
 
 TRAINING = (
     argument("datasets", list[str], "DATASET", "Folders that `geogen dataset` wrote, all for one task."),

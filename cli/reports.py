@@ -4,6 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from geogen.evaluation.tables import as_lines
+
 if TYPE_CHECKING:
     from geogen.datasets.folder import Dataset
     from geogen.models.card import ModelFolder
@@ -37,7 +39,7 @@ def of_evaluation(metrics: dict[str, Any], out: str) -> Report:
     folder = Path(out).expanduser().absolute()
     outputs = [folder / "metrics.json", folder / "report.html"]
     return Report(
-        "\n".join(f"Wrote {path}" for path in outputs),
+        "\n".join([as_lines(metrics["scores"]), *(f"Wrote {path}" for path in outputs)]),
         {"output": folder, "outputs": outputs, "metrics": metrics},
     )
 

@@ -52,6 +52,7 @@ _METHODS = {
     "bicubic": "Baseline: bicubic",
     "back_projection": "Baseline: back-projection",
 }
+_PLAIN = str.maketrans("–²", "-2", "↑↓")
 
 
 def columns_of(scores: Rows) -> dict[str, Column]:
@@ -67,3 +68,10 @@ def as_text(scores: Rows) -> list[list[str]]:
         values = ((row.get(name), column.format) for name, column in columns.items())
         rows.append([title, *("–" if value is None else format(value, spec) for value, spec in values)])
     return rows
+
+
+def as_lines(scores: Rows) -> str:
+    """The table for a terminal, in ASCII so that any code page shows it."""
+    rows = [[cell.translate(_PLAIN).strip() for cell in row] for row in as_text(scores)]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
