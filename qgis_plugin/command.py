@@ -1,0 +1,79 @@
+"""One run of the `geogen` command: its progress, remarks, error and result, in Processing's terms."""
+
+import json
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Dict, List
+
+from qgis.core import QgsProcessingException, QgsProcessingFeedback
+
+from .locate import find_command, version_mismatch
+from .process import Cancelled, run
+
+
+class _Listener:
+    """Sorts the lines of standard error into progress, remarks and the closing error message."""
+
+    def __init__(self, feedback: QgsProcessingFeedback) -> None:
+        self.feedback = feedback
+        self.stage = ""
+        self.last_remark = ""
+        self.error: List[str] = []
+
+    def __call__(self, line: str) -> None:
+        if line.startswith('{"stage"'):
+            self.show_progress(**json.loads(line))
+        elif self.error:
+            self.error.append(line)
+        elif line.startswith("Error: "):
+            self.error.append(line.partition(" ")[2])
+        else:
+            self.last_remark = line
+            (self.feedback.pushWarning if line.startswith("Warning: ") else self.feedback.pushInfo)(line)
+
+    def show_progress(self, stage: str, done: float, total: float) -> None:
+        if stage != self.stage:
+            self.stage = stage
+            self.feedback.setProgressText(stage)
+        self.feedback.setProgress(100 * done / total if total else 0)
+
+
+def run_geogen(words: List[str], out: Path, feedback: QgsProcessingFeedback) -> Dict[str, Any]:
+    """What the command prints for `--json`."""
+    command = find_command()
+    mismatch = version_mismatch(command, feedback)
+    if mismatch:
+        feedback.pushWarning(mismatch)
+
+    listener = _Listener(feedback)
+    leftovers = _own_files(out)
+    arguments = [command, *words, f"--out={out}", "--json"]
+    try:
+        code, output = run(arguments, feedback, listener, {"GEOGEN_PROGRESS": "json"})
+    except Cancelled:
+        for path in leftovers:
+            _remove(path)
+        raise
+    if code == 0:
+        with suppress(ValueError):
+            return json.loads(output)
+    reason = "\n".join(listener.error) or (
+        f"{command} ended without a result (exit code {code}). {listener.last_remark}".strip()
+    )
+    raise QgsProcessingException("\n".join(filter(None, [reason, mismatch])))
+
+
+def _own_files(out: Path) -> List[Path]:
+    """What a run that starts now may leave behind: a stopped command keeps its work, to resume from."""
+    target = out.resolve()
+    scratch = target.with_name(f".{target.name}.geogen")
+    if scratch.exists():  # another run's, which may still be going
+        return []
+    return [path for path in (target, scratch, target.with_name(f".{target.name}.lock")) if not path.exists()]
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
