@@ -1,14 +1,15 @@
 """Build the plugin's zip, with geogen's wheel inside: python qgis_plugin/build_zip.py [FOLDER]"""
 
 import argparse
+import runpy
 import subprocess
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
-from about import FOLDER, VERSION
-
+FOLDER = Path(__file__).resolve().parent
+VERSION = runpy.run_path(str(FOLDER / "about.py"))["VERSION"]
 SIZE_LIMIT = 25_000_000  # of the QGIS plugin repository
 
 

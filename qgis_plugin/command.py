@@ -9,7 +9,7 @@ from typing import Any, Dict, List
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from .locate import find_command, version_mismatch
-from .process import Cancelled, run
+from .process import run
 
 
 class _Listener:
@@ -51,7 +51,7 @@ def run_geogen(words: List[str], out: Path, feedback: QgsProcessingFeedback) -> 
     arguments = [command, *words, f"--out={out}", "--json"]
     try:
         code, output = run(arguments, feedback, listener, {"GEOGEN_PROGRESS": "json"})
-    except Cancelled:
+    except QgsProcessingException:  # cancelled
         for path in leftovers:
             _remove(path)
         raise

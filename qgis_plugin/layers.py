@@ -13,7 +13,7 @@ from qgis.core import (
     QgsVectorFileWriter,
 )
 
-from .process import Cancelled
+from .process import stop_if_cancelled
 
 
 def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
@@ -61,8 +61,7 @@ def save_features(
             options,
         )
         for feature in source.getFeatures():
-            if feedback.isCanceled():
-                raise Cancelled
+            stop_if_cancelled(feedback)
             if writer.errorMessage() or not writer.addFeature(feature):
                 raise QgsProcessingException(
                     f"Cannot copy the layer '{source.sourceName()}' for geogen: {writer.errorMessage()}"

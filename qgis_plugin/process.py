@@ -20,9 +20,9 @@ POLL_SECONDS = 0.05
 TIDY_SECONDS = 1.0
 
 
-class Cancelled(QgsProcessingException):
-    def __init__(self) -> None:
-        super().__init__("Cancelled.")
+def stop_if_cancelled(feedback: QgsProcessingFeedback) -> None:
+    if feedback.isCanceled():
+        raise QgsProcessingException("Cancelled.")  # QGIS shows any subclass as a traceback
 
 
 def clean_environment() -> Dict[str, str]:
@@ -52,8 +52,7 @@ def run(
         while any(reader.is_alive() for reader in readers) or not remarks.empty() or process.poll() is None:
             # The batch dialog and qgis_process run on the main thread, where a cancel arrives as an event.
             QCoreApplication.processEvents()
-            if feedback.isCanceled():
-                raise Cancelled
+            stop_if_cancelled(feedback)
             with suppress(queue.Empty):
                 on_remark(remarks.get(timeout=POLL_SECONDS))
     except BaseException:

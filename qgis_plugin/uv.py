@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtNetwork import QNetworkRequest
 
 from .locate import SETTING_PLACE
-from .process import Cancelled
+from .process import stop_if_cancelled
 
 VERSION = "0.14.0"
 SERVER = "https://files.pythonhosted.org/packages"
@@ -67,8 +67,7 @@ def download_uv(folder: Path, feedback: QgsProcessingFeedback) -> Path:
     url, sha256 = pinned_wheel()
     request = QgsBlockingNetworkRequest()  # it knows the proxy and certificates set in QGIS
     request.get(QNetworkRequest(QUrl(url)), True, feedback)
-    if feedback.isCanceled():
-        raise Cancelled
+    stop_if_cancelled(feedback)
     if request.errorMessage():
         raise QgsProcessingException(
             f"Cannot download uv: {request.errorMessage()}. "

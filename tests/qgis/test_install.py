@@ -1,0 +1,128 @@
+"""The real uv, served from loopback, installs two tiny wheels in place of geogen and torch."""
+
+import hashlib
+import shutil
+import sys
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+import uv
+
+import geogen
+from tests.support.qgis_host import recorded, write_command
+
+COMMAND = f"""
+import json, sys, torch
+def main():
+    if sys.argv[1] == "--version":
+        return print("geogen {geogen.__version__}")
+    json.dump({{"prefix": sys.prefix}}, sys.stderr)
+    print("{{}}")
+"""
+
+
+def write_wheel(folder, name, version, source="", scripts=""):
+    path, info = folder / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{name}.py", source)
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{info}/entry_points.txt", f"[console_scripts]\n{scripts}\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return path
+
+
+@pytest.fixture
+def home(qgis):
+    path = Path(qgis.private_environment()).parent
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def carried(plugin_copy):
+    wheel = write_wheel(plugin_copy, "geogen", geogen.__version__, COMMAND, "geogen = geogen:main")
+    yield wheel
+    wheel.unlink(missing_ok=True)
+
+
+@pytest.fixture
+def install(qgis, home, carried, tmp_path):
+    """Serves `program` as uv. The checksum is made to fit, unless `pinned`."""
+    download = tmp_path / "uv.whl"
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if self.path.startswith("/packages/") else 503)
+            self.end_headers()
+            self.wfile.write(download.read_bytes())
+
+    (tmp_path / "torch.txt").write_text(f"torch @ {write_wheel(tmp_path, 'torch', '2.13.0').as_uri()}")
+    offline = {"UV_OFFLINE": "1", "UV_NO_CONFIG": "1", "UV_OVERRIDE": tmp_path / "torch.txt"}
+    offline |= {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "GEOGEN_EXECUTABLE": ""}
+
+    def run(program=None, pinned=False, folder="packages", **keywords):
+        with zipfile.ZipFile(download, "w") as wheel:
+            wheel.write(program or uv.find_uv_bin(), f"uv-{version('uv')}.data/scripts/uv")
+        sha256 = None if pinned else hashlib.sha256(download.read_bytes()).hexdigest()
+        address = f"http://127.0.0.1:{server.server_port}/{folder}"
+        return qgis.install(address, sha256, variables=offline, **keywords)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield run
+        server.shutdown()
+
+
+@pytest.fixture
+def recording_uv(tmp_path):
+    return write_command(tmp_path / "uv", f"print(*sys.argv, file=open({str(tmp_path / 'calls')!r}, 'a'))")
+
+
+def test_the_installed_command_is_found_and_survives_a_failed_or_cancelled_reinstall(
+    qgis, install, home, carried, folder
+):
+    def prefix_in_use():
+        return recorded(qgis.run("render", {"OUTPUT": folder / "map.tif"}, {"GEOGEN_EXECUTABLE": ""}))[
+            "prefix"
+        ]
+
+    for _ in ("first", "again"):
+        assert install()["results"] == {"EXECUTABLE": str(home / "env/bin/geogen")}
+    assert prefix_in_use() == str(home / "env")
+
+    assert install(cancel_at=20)["error"] == "Cancelled."
+    carried.write_bytes(b"cut short")
+    assert install()["error"].startswith("Installing packages failed")
+    assert prefix_in_use() == str(home / "env")
+    assert list(home.iterdir()) == [home / "env"]
+
+
+@pytest.mark.parametrize(("parameters", "backend"), [({}, "cpu"), ({"GPU": True}, "auto")])
+def test_it_asks_for_the_carried_wheel_and_the_right_torch(
+    install, recording_uv, carried, tmp_path, parameters, backend
+):
+    install(recording_uv, parameters=parameters)
+    request = (tmp_path / "calls").read_text().splitlines()[-1]
+    assert f" --torch-backend={backend} " in request
+    assert request.endswith(f" torch==2.13.0 geogen[all] @ {carried.as_uri()}")
+
+
+def test_a_download_with_another_checksum_is_never_run(install, recording_uv, home, tmp_path):
+    assert "does not match its checksum" in install(recording_uv, pinned=True)["error"]
+    assert not (tmp_path / "calls").exists()
+    assert not list(home.iterdir())
+
+
+def test_a_failed_download_gives_the_servers_reason(install, recording_uv):
+    assert "Service Unavailable" in install(recording_uv, folder="down")["error"]
+
+
+def test_a_plugin_without_its_wheel_installs_nothing_by_name(install, recording_uv, carried, home):
+    carried.unlink()
+    assert "carries no geogen" in install(recording_uv)["error"]
+    assert not home.exists()
