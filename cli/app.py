@@ -94,7 +94,7 @@ def superres(**given: Any) -> Report:
 
 @app.command()
 @takes(
-    *(*o.AREA, *o.OSM, o.out("FILE", "The GeoTIFF to write, or the MBTiles with --zoom."), o.RES, o.CRS),
+    *(*o.AREA, *o.OSM, o.out("FILE", "The GeoTIFF or .mbtiles to write."), o.RES, o.CRS),
     *(o.MAP_STYLE, o.ZOOM, o.ALLOW_EMPTY, o.MAX_AREA, o.OVERWRITE, o.DRY_RUN),
 )
 def render(**given: Any) -> Report:
@@ -127,7 +127,7 @@ def dataset_superres(**given: Any) -> Report:
 
 
 @dataset.command("pack")
-@takes(o.DATASET, o.out("DIR", "The folder of the copy."), o.OVERWRITE)
+@takes(*o.PACKING)
 def dataset_pack(**given: Any) -> Report:
     """Make a small copy of a dataset, to carry to a GPU host."""
     from geogen.datasets.pack import pack

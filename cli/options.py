@@ -54,7 +54,7 @@ OSM = (
 ALLOW_EMPTY = switch("--allow-empty", "Go on when the map has nothing in the area.")
 MAP = option("--map", str, "SOURCE", "A rendered map for sd21 models: GeoTIFF, MBTiles or XYZ template.")
 MAP_STYLE = option("--style", str, "NAME", "geogen (the compact model's colours) or carto (standard OSM).")
-ZOOM = option("--zoom", str, "LEVELS", "Write MBTiles at these zoom levels, such as 17 or 14-17.")
+ZOOM = option("--zoom", str, "LEVELS", "The levels of an .mbtiles output, such as 17 or 14-17.")
 
 SCENES = argument(
     "scene",
@@ -113,7 +113,6 @@ PAIRS = (
     OVERWRITE,
 )
 TRUE_SCENE = option("--scene", str, "SCENE", "Pair with this Sentinel-2 scene, in place of a simulated one.")
-DATASET = argument("dataset", str, "DATASET", "A folder that `geogen dataset` wrote.")
 SCORING = (
     argument("dataset", list[str], "DATASET...", "Folders that `geogen dataset` wrote, all for one task."),
     out("DIR", "The folder for metrics.json and report.html."),
@@ -121,6 +120,27 @@ SCORING = (
     switch("--quick", "Leave out map fidelity and the spread, which take the longest."),
     option("--fid-weights", str, "FILE", "Add FID, with these Inception weights in safetensors."),
     option("--lpips-weights", str, "FILE", "Add LPIPS, with these weights in safetensors."),
+)
+
+PACKING = (
+    argument("dataset", str, "DATASET", "A folder that `geogen dataset` wrote."),
+    out("DIR", "The folder of the copy."),
+    option("--quality", int, "1-100", "The JPEG quality of its training imagery. Default: 95."),
+    switch("--keep-maps", "Keep the carto maps, which only the sd21 preset reads."),
+    OVERWRITE,
+)
+
+EVALUATION = (
+    argument("dataset", list[str], "DATASET", "Folders that `geogen dataset` wrote, all for one task."),
+    out("DIR", "The folder for metrics.json and report.html."),
+    *SAMPLING,
+    *LOOK,
+    *PROMPT,
+    switch("--sweep", "Also score synth at the two branches' other weights."),
+    switch("--quick", "Leave out map fidelity and the spread, which take most of the time."),
+    option("--fid-weights", str, "FILE", "Inception weights, as safetensors, to add FID."),
+    option("--lpips-weights", str, "FILE", "LPIPS weights, as safetensors, to add LPIPS."),
+    OVERWRITE,
 )
 
 TRAINING = (

@@ -42,8 +42,13 @@ class Area:
 
     @property
     def degrees(self) -> Bounds:
-        """West, south, east and north."""
-        return self.in_crs(WGS84).boundingbox.bbox
+        """West, south, east and north. West is beyond east for an area across the 180th meridian."""
+        outline = self.in_crs(WGS84)
+        west, south, east, north = outline.boundingbox
+        longitudes = shapely.get_coordinates(outline.geom)[:, 0]
+        if east - west > 180 and np.abs(longitudes).min() > 90:
+            west, east = float(longitudes[longitudes > 0].min()), float(longitudes[longitudes < 0].max())
+        return west, south, east, north
 
     def in_crs(self, crs: CRS) -> Geometry:
         if crs not in self._by_crs:
@@ -72,9 +77,9 @@ class Area:
         if not limit_km2 > 0:
             raise InputError(f"--max-area must be a positive number of km², not {limit_km2}.")
         km2 = ground_km2(self.geometry.envelope)
-        if km2 > limit_km2:
+        if km2 > limit_km2 * 1.001:  # a box of just that size in UTM is a shade larger on the ground
             raise InputError(
-                f"The area is too large: {self.label} spans {km2:,.{0 if km2 > 100 else 2}f} km², and the "
+                f"The area is too large: {self.label} spans {km2:,.{0 if km2 > 1000 else 2}f} km², and the "
                 f"limit is {limit_km2:,.10g} km². Choose a smaller area, or raise the limit with --max-area."
             )
 

@@ -30,6 +30,8 @@ def read_box(bbox: Box, bbox_crs: Any) -> Geometry:
         raise InputError(f"{box} has its west beyond its east. Give {ORDER}.")
     if south > north:
         raise InputError(f"{box} has its south above its north. Give {ORDER}.")
+    if crs.projected and max(map(abs, bounds)) <= 180 and max(east - west, north - south) < 1:
+        raise InputError(f"{box} looks like degrees, not units of '{crs.proj.name}'. Leave out --bbox-crs.")
     return geom.box(*bounds, crs)
 
 

@@ -86,7 +86,7 @@ def ground_scale(crs: CRS, longitude: float, latitude: float) -> tuple[float, fl
 
 def ground_km2(geometry: Geometry) -> float:
     assert geometry.crs is not None
-    if geometry.crs.geographic:
+    if geometry.crs.geographic or is_web_mercator(geometry.crs):
         # `over` keeps a shape that reaches past 180° in one piece.
         return projected(geometry, CRS("+proj=cea +datum=WGS84 +over")).area / 1e6
     return geometry.area * math.prod(ground_scale(geometry.crs, *centre(geometry))) / 1e6

@@ -55,7 +55,12 @@ def _array_grid(array: "DataArray | Dataset") -> GeoBox:
     if not hasattr(array, "rio") or array.rio.crs is None:
         raise InputError(problem.format("coordinate system"))
     try:
-        # The stored transform goes stale when an array is strided or flipped; its coordinates do not.
-        return GeoBox(array.rio.shape, array.rio.transform(recalc=True), read_crs(array.rio.crs, "the array"))
+        transform = array.rio.transform()
+        if transform.is_rectilinear:
+            # The stored transform is exact, but goes stale when an array is strided or flipped.
+            measured = array.rio.transform(recalc=True)
+            if not measured.almost_equals(transform, abs(transform.a) * 1e-6):
+                transform = measured
+        return GeoBox(array.rio.shape, transform, read_crs(array.rio.crs, "the array"))
     except RioXarrayError as error:
         raise InputError(problem.format("x and y dimensions")) from error

@@ -39,11 +39,11 @@ def features(bounds: Bounds, coast_km: float) -> str:
     box, ray = _box(bounds), _box((x, min(y, tip), x + 1e-4, max(y, tip)))
     keys = f'[~"^({"|".join(sorted(MAIN_KEYS))})$"~"."]'
     return _query(
-        f'node["natural"="tree"]{box};way{keys}{box};way(pivot.around){keys};'
+        f'node["natural"="tree"]{box};way{keys}{box};way(pivot.enclosing){keys};'
         f'way["natural"="coastline"]{_box(_padded(bounds, coast_km))};'
         + "".join(f"rel.outlines{kinds};" for kinds in _drawn_kinds()),
-        first=f"is_in({y:.7f},{_longitude(x):.7f})->.around;"
-        f'(rel["type"~"^(multipolygon|boundary)$"]{box};rel(pivot.around);'
+        first=f"is_in({y:.7f},{_longitude(x):.7f})->.enclosing;"
+        f'(rel["type"~"^(multipolygon|boundary)$"]{box};rel(pivot.enclosing);'
         f'rel["type"="multipolygon"][!"name"]{ray};)->.outlines;',
     )
 

@@ -1,15 +1,12 @@
 """Overpass JSON: checking that it is whole, and turning it into an OSM file."""
 
-import logging
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import osmium
 from osmium.osm import mutable
 
-from geogen.osm.tags import KEYS, area_look
-
-log = logging.getLogger("geogen")
+from geogen.osm.tags import KEYS
 
 Element: TypeAlias = dict[str, Any]
 _ORDER = ("node", "way", "relation")
@@ -34,17 +31,7 @@ def read_elements(reply: Any) -> list[Element]:
         raise ValueError("its elements have no geometry")
     if not all(node in found["node"] for way in found["way"].values() for node in way["nodes"]):
         raise ValueError("some of its ways lack their nodes")
-    if broken := [key for key, relation in found["relation"].items() if _lacks_ways(relation, found["way"])]:
-        # A regional server cuts relations at its border, as an extract does.
-        log.warning(
-            f"Overpass lacks part of the outline of {len(broken)} area(s), such as relation {broken[0]}."
-        )
     return [found[kind][key] for kind in _ORDER for key in sorted(found[kind])]
-
-
-def _lacks_ways(relation: Element, ways: dict[int, Element]) -> bool:
-    drawn = area_look(relation.get("tags", {})) is not None
-    return drawn and any(part["type"] == "way" and part["ref"] not in ways for part in relation["members"])
 
 
 def write_pbf(elements: list[Element], path: Path) -> None:

@@ -1,5 +1,4 @@
 import json
-import logging
 import os
 import re
 import socket
@@ -163,13 +162,12 @@ def test_polygons_around_the_box_are_asked_for_but_never_whole_seas():
     assert not re.match(kinds, "strait")
 
 
-def test_a_missing_member_is_reported_and_its_relation_kept(caplog):
+def test_a_relation_that_lacks_a_member_is_kept():
     members = [{"type": "way", "ref": ref, "role": "outer"} for ref in (2, 99)]
     tags = {"type": "multipolygon", "natural": "water"}
     lake = {"type": "relation", "id": 7, "members": members, "tags": tags}
-    with scripted_server({"elements": [lake, *ROAD]}) as server, caplog.at_level(logging.WARNING):
+    with scripted_server({"elements": [lake, *ROAD]}) as server:
         assert ("r", 7, tags) in contents(download(BOUNDS, server.url))
-    assert "relation 7" in caplog.text
 
 
 def test_a_large_area_comes_in_parts_and_resumes():
