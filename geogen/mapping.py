@@ -85,13 +85,13 @@ def _open_raster(path: Path) -> RenderedMap:
     from geogen.imagery.reference import SheetReader
     from geogen.imagery.reference_sheets import find_sheets
 
-    sheets = find_sheets(path.resolve())
+    sheets = find_sheets(path.resolve(), keep_unplaced=False)
     if any(sheet.grid.crs is None for sheet in sheets):
         raise InputError(f"The map {path} is not georeferenced. Give --map a GeoTIFF with a CRS.")
     # On a map, pure white is a road and not filler.
     reader = PerProcess(partial(SheetReader, filler=False), sheets)
     return RenderedMap(
-        partial(_read_sheets, reader, sheets), path.name, "", repr([s.version for s in sheets])
+        partial(_read_sheets, reader, sheets), path.name, sheets[0].credit, repr([s.stamp for s in sheets])
     )
 
 

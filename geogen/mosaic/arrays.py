@@ -43,7 +43,7 @@ def from_file(raster: Raster, path: Path) -> xarray.DataArray:
     manager.acquire()  # now, so that the array keeps these pixels if the file is replaced
 
     def lazy(shape: tuple[int, ...], dtype: str) -> indexing.MemoryCachedArray:
-        reader = indexing.LazilyIndexedArray(_Reader(manager, lock, shape, dtype))
+        reader: Any = indexing.LazilyIndexedArray(_Reader(manager, lock, shape, dtype))
         return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(reader))
 
     shape = raster.grid.shape.yx

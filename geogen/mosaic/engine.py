@@ -2,11 +2,9 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-
-import rasterio
 
 from geogen import __version__
 from geogen.mosaic.cog import CogWriter
@@ -15,11 +13,8 @@ from geogen.mosaic.output import check_geotiff, publish, workspace
 from geogen.mosaic.result import Canvas, Mosaic
 from geogen.mosaic.schedule import Schedule
 from geogen.mosaic.shelf import Shelf
-from geogen.mosaic.workers import LocalWorkers, Workers, cores
+from geogen.mosaic.workers import LocalWorkers, Workers, cores, raster_threads
 from geogen.progress import Progress, silent
-
-_GDAL_CACHE_BYTES = 128 << 20
-"""GDAL's own default grows with the machine's memory, and so a run's would grow with its input."""
 
 log = logging.getLogger("geogen")
 
@@ -64,16 +59,14 @@ def run_job(
 @contextmanager
 def _staff(job: Job, cluster: str | None) -> Iterator[tuple[Workers, Executor]]:
     """Those who run the windows, and the threads that compose and compress."""
-    with ExitStack() as stack:
-        stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES))
-        count = cores() if cluster else job.workers(cores())
-        pool = ThreadPoolExecutor(count)
-        stack.callback(pool.shutdown, cancel_futures=True)
-        if cluster:
-            from geogen.mosaic.cluster import connect
+    if cluster:
+        from geogen.mosaic.cluster import connect
 
-            yield stack.enter_context(connect(cluster, job)), pool
-        else:
+        with raster_threads(cores()) as pool, connect(cluster, job) as workers:
+            yield workers, pool
+    else:
+        count = job.workers(cores())
+        with raster_threads(count) as pool:
             yield LocalWorkers(job, pool, count), pool
 
 

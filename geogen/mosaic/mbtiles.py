@@ -4,7 +4,6 @@ import io
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -19,7 +18,7 @@ from PIL import Image
 from geogen.errors import InputError, OutputError
 from geogen.mosaic.job import Patch, Window
 from geogen.mosaic.windows import split
-from geogen.mosaic.workers import cores
+from geogen.mosaic.workers import cores, raster_threads
 from geogen.progress import Progress
 
 TILE = 256
@@ -91,11 +90,11 @@ def write_mbtiles(
     sheets = [(level, sheet) for level in levels for sheet in split(level.pixels, _SHEET).values()]
     waiting, done = iter(sheets), 0
     try:
-        with closing(sqlite3.connect(path)) as database, ThreadPoolExecutor(cores()) as pool:
+        with closing(sqlite3.connect(path)) as database, raster_threads(cores()) as pool:
             database.executescript(_SCHEMA)
             database.executemany("INSERT INTO metadata VALUES (?, ?)", facts.items())
             while batch := list(islice(waiting, 4 * cores())):
-                for rows in pool.map(lambda item: list(_tiles(*item, draw)), batch):
+                for rows in pool.map(lambda item: list(_tiles(draw, *item)), batch):
                     database.executemany("INSERT INTO tiles VALUES (?, ?, ?, ?)", rows)
                     done += 1
                     progress("Drawing", done, len(sheets))
@@ -107,7 +106,7 @@ def write_mbtiles(
 
 
 def _tiles(
-    level: Level, sheet: Window, draw: Callable[[GeoBox], Patch | None]
+    draw: Callable[[GeoBox], Patch | None], level: Level, sheet: Window
 ) -> Iterator[tuple[int, int, int, bytes]]:
     patch = draw(sheet.on(level.world))
     if patch is None:

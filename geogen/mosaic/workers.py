@@ -1,18 +1,37 @@
 """Where windows run: in this process's threads, or wherever `cluster.py` sends them."""
 
 import os
-from collections.abc import Sequence
-from concurrent.futures import Executor, Future
-from contextlib import AbstractContextManager
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning
 
 from geogen.models.interface import Tiling
 from geogen.mosaic.job import Job, Patch, Window
+
+_GDAL_CACHE_BYTES = 128 << 20
+"""GDAL's own default grows with the machine's memory, and so a run's would grow with its input."""
 
 
 def cores() -> int:
     """Those that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def raster_threads(count: int) -> Iterator[Executor]:
+    # rasterio hides this warning about its own temporary rasters, in a way that fails between threads.
+    quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
+    with quiet, rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES):
+        pool = ThreadPoolExecutor(count)
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def run_window(job: Job, window: Window) -> Sequence[Patch]:
