@@ -7,7 +7,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PIP := $(BIN)/python -m pip install --quiet
 SAMPLE := --aoi sample_aoi/area.geojson --osm sample_aoi/map.geojson --overwrite
 
-.PHONY: demo test lint
+.PHONY: demo test lint plugin
 
 demo: .venv/installed-base
 	$(BIN)/geogen render $(SAMPLE) --out demo/map.tif
@@ -22,6 +22,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+plugin: .venv/installed-dev
+	$(BIN)/python qgis_plugin/build_zip.py
 
 .venv/installed-torch: Makefile
 	@$(PYTHON) -c "import sys; sys.version_info < (3, 11) and sys.exit('geogen needs Python 3.11 or newer. Name one: make PYTHON=python3.12')"

@@ -120,7 +120,7 @@ def dataset_synth(**given: Any) -> Report:
 
 
 @dataset.command("superres")
-@takes(*o.PAIRS, o.TRUE_SCENE, o.DATE, o.CATALOG)
+@takes(*o.PAIRS, *o.TRUE_PAIRS, o.CLASS_MAP)
 def dataset_superres(**given: Any) -> Report:
     """Pair imagery with Sentinel-2, simulated or true."""
     return reports.of_dataset(geogen.dataset("superres", **given))
@@ -144,7 +144,7 @@ def train(**given: Any) -> Report:
 
 
 @app.command("eval")
-@takes(*o.SCORING, *o.SAMPLING, *o.LOOK, *o.PROMPT, o.OVERWRITE)
+@takes(*o.EVALUATION)
 def evaluate(**given: Any) -> Report:
     """Score a model on a dataset's validation ground."""
     return reports.of_evaluation(geogen.eval(**given), given["out"])

@@ -30,10 +30,14 @@ class _Remarks(logging.Handler):
 def reporting() -> Iterator[Progress]:
     """Print the `geogen` logger's remarks, and give the callback that shows progress."""
     logger = logging.getLogger("geogen")
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    logger.handlers = [_Remarks()]
+    remarks = _Remarks()
     with ExitStack() as stack:
+        stack.callback(logger.setLevel, logger.level)
+        stack.callback(setattr, logger, "propagate", logger.propagate)
+        stack.callback(logger.removeHandler, remarks)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False  # a library that sets up the root logger would print each remark again
+        logger.addHandler(remarks)
         if os.environ.get("GEOGEN_PROGRESS") == "json":
             yield _json_line
         else:

@@ -69,7 +69,7 @@ DATE = option(
 CATALOG = option(
     "--catalog", str, "NAME|URL", "earth-search (the default), planetary-computer or a STAC API."
 )
-INPUT_BANDS = option("--bands", str, "NAMES", "Names the input's bands, in order, such as B4,B3,B2,B8.")
+INPUT_BANDS = option("--bands", str, "NAMES", "Names the scene's bands, in order, such as B4,B3,B2,B8.")
 FETCHED_BANDS = option("--bands", str, "NAMES", "The bands to fetch, such as B4,B3,B2,B8.")
 ONLY = option("--only", str, "NAMES", "The bands to write. Default: all.")
 SAMPLES = option("--samples", int, "N", "Also write each pixel's spread over N draws.")
@@ -106,21 +106,21 @@ PAIRS = (
     out("DIR", "The dataset folder to write."),
     *AREA,
     RES,
-    option("--val", str, "SHARE|SOURCE", "The share of ground held out for validation, or its own imagery."),
+    option("--collection", str, "ID", "The collection to read, where --imagery is a STAC catalogue."),
+    option("--val", str, "SOURCE", "Imagery of other ground for validation, in place of held-out blocks."),
+    option("--val-share", float, "X", "The share of ground held out for validation. Default: 0.15."),
     option("--name", str, "TEXT", "The name of this landscape. Default: the folder's."),
-    option("--credit", str, "TEXT", "Whom to credit for the imagery."),
+    option("--credit", list[str], "TEXT", "Whom to credit for the imagery. Repeatable."),
     MAX_AREA,
     OVERWRITE,
 )
-TRUE_SCENE = option("--scene", str, "SCENE", "Pair with this Sentinel-2 scene, in place of a simulated one.")
-SCORING = (
-    argument("dataset", list[str], "DATASET...", "Folders that `geogen dataset` wrote, all for one task."),
-    out("DIR", "The folder for metrics.json and report.html."),
-    switch("--sweep", "Also score the paper's other branch weights, and each branch alone."),
-    switch("--quick", "Leave out map fidelity and the spread, which take the longest."),
-    option("--fid-weights", str, "FILE", "Add FID, with these Inception weights in safetensors."),
-    option("--lpips-weights", str, "FILE", "Add LPIPS, with these weights in safetensors."),
+TRUE_PAIRS = (
+    option("--scene", str, "SCENE", "Pair with this Sentinel-2 scene, in place of a simulated one."),
+    INPUT_BANDS,
+    DATE,
+    CATALOG,
 )
+CLASS_MAP = option("--osm", str, "FILE", "A map that gives each chip a class, for sd21's pretraining.")
 
 PACKING = (
     argument("dataset", str, "DATASET", "A folder that `geogen dataset` wrote."),
@@ -136,7 +136,7 @@ EVALUATION = (
     *SAMPLING,
     *LOOK,
     *PROMPT,
-    switch("--sweep", "Also score synth at the two branches' other weights."),
+    switch("--sweep", "Also score the paper's other branch weights, and each branch alone."),
     switch("--quick", "Leave out map fidelity and the spread, which take most of the time."),
     option("--fid-weights", str, "FILE", "Inception weights, as safetensors, to add FID."),
     option("--lpips-weights", str, "FILE", "LPIPS weights, as safetensors, to add LPIPS."),
