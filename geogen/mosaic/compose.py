@@ -137,6 +137,8 @@ class Warp:
         pixels, valid = read(region)
         if valid is None or valid.all():
             return Patch(self._reproject(pixels, region, piece))
+        if not valid.any():
+            return Patch(np.zeros((len(pixels), *piece[2:]), pixels.dtype), np.zeros(piece[2:], bool))
         # Weighting by the mask keeps blank ground from darkening the pixels beside it.
         weighted = np.concatenate([pixels * valid, valid[None]], dtype=np.float32)
         warped = self._reproject(weighted, region, piece)

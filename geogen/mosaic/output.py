@@ -88,6 +88,10 @@ def writing(out: str | Path) -> Iterator[None]:
         ) from error
 
 
+def workspace_of(out: Path, fingerprint: str) -> Path:
+    return _hidden(out.resolve(), "geogen") / hashlib.sha256(fingerprint.encode()).hexdigest()[:16]
+
+
 @contextmanager
 def workspace(out: Path, fingerprint: str | None = None) -> Iterator[Path]:
     """A hidden folder beside `out` that belongs to this run alone, and goes when the run succeeds.
@@ -95,11 +99,11 @@ def workspace(out: Path, fingerprint: str | None = None) -> Iterator[Path]:
     With a `fingerprint`, what a failed run leaves there awaits the next run with the same fingerprint.
     """
     target = out.resolve()
-    root = _hidden(target, "geogen")
-    folder = root / hashlib.sha256((fingerprint or os.urandom(16).hex()).encode()).hexdigest()[:16]
+    folder = workspace_of(out, fingerprint or os.urandom(16).hex())
+    root = folder.parent
     with writing(out), _sole_writer(target):
         for stale in set(root.glob("*")) - {folder}:
-            shutil.rmtree(stale)
+            shutil.rmtree(stale, ignore_errors=True)
         resumed, began = folder.exists(), time.monotonic()
         folder.mkdir(parents=True, exist_ok=True)
         resumable = fingerprint is not None
