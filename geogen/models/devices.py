@@ -18,7 +18,9 @@ def pick_device(name: str | None = None) -> torch.device:
         raise ModelError(f"'{name}' is not a device. Use cpu, cuda, cuda:N or mps.") from None
     counts = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if (device.index or 0) >= counts.get(device.type, 0):
-        raise ModelError(f"This torch finds no device '{name}'. Use --device cpu, or install torch for that GPU.")
+        raise ModelError(
+            f"This torch finds no device '{name}'. Use --device cpu, or install torch for that GPU."
+        )
     return device
 
 

@@ -33,7 +33,9 @@ def wavelet_details(picture: Tensor) -> Tensor:
     levels = []
     for spacing, start in ((1, 2), (2, 0)):
         low, high = _filter(smooth, _LOW, -2, spacing), _filter(smooth, _HIGH, -2, spacing)
-        bands = [_filter(half, taps, -1, spacing) for half, taps in ((high, _LOW), (low, _HIGH), (high, _HIGH))]
+        bands = [
+            _filter(half, taps, -1, spacing) for half, taps in ((high, _LOW), (low, _HIGH), (high, _HIGH))
+        ]
         levels.append(torch.cat(bands, 1)[..., start : start + height, start : start + width])
         smooth = _filter(low, _LOW, -1, spacing)
     return (levels[0] + levels[1]) / 2

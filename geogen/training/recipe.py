@@ -20,7 +20,8 @@ ABLATIONS = ("map", "wavelet", "wavevit", "caption", "metadata")
 class Setup:
     """What a run was asked for. None means the recipe's own default."""
 
-    name: str
+    out: Path
+    """Where the model folder will be."""
     datasets: list[Dataset]
     device: torch.device
     start: ModelFolder | None = None
@@ -34,6 +35,10 @@ class Setup:
     options: dict[str, Any] = field(default_factory=dict)
     """`--set NAME=VALUE` pairs: network sizes, loss weights and the like."""
     seed: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.out.name
 
 
 @dataclass(frozen=True)

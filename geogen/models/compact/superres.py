@@ -1,0 +1,66 @@
+"""Enlarging a scene with a `compact` model."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from geogen.models import sampler
+from geogen.models.card import ModelFolder
+from geogen.models.compact.mwt import CELL, STATE_CHANNELS, MWTDiff
+from geogen.models.devices import compute_dtype, inference
+from geogen.models.interface import SCALE, Metadata, Origin, Sampling, Tiling
+from geogen.models.noise import position_noise
+from geogen.models.weights import stored_weights
+
+MEAN_STEP, TEXTURE_STEP, LATER_STEP = (sampler.cosine_step(time) for time in (1000.0, 100.0, 300.0))
+
+
+class CompactEnlarger:
+    def __init__(self, network: MWTDiff, sampling: Sampling) -> None:
+        self.network, self.seed = network, sampling.seed
+        steps = sampling.steps or 1
+        self.schedule = [MEAN_STEP, TEXTURE_STEP, *[LATER_STEP] * steps][:steps]
+        self.tiling = Tiling(window=384, context=CELL * (1 + (steps - 1) // 2), align=CELL)
+
+    def __call__(
+        self,
+        low: NDArray[np.float32],
+        present: tuple[bool, ...],
+        origin: Origin,
+        metadata: Metadata,
+        sample: int = 0,
+    ) -> NDArray[np.float32]:
+        device = self.network.mean.head.weight.device
+        inputs = [torch.as_tensor(part, device=device)[None] for part in (low, present, metadata.as_array())]
+        with inference(device):
+            conditions = self.network.condition(*inputs)
+            mean = self.network.mean(None, MEAN_STEP.time, conditions)
+
+            def denoise(state: Tensor, step: sampler.Step) -> Tensor:
+                # Pure noise says nothing of the image, so the first estimate is the posterior mean.
+                return (
+                    mean if step is MEAN_STEP else mean + self.network.texture(state, step.time, conditions)
+                )
+
+            def draw(step: int) -> Tensor:
+                if step == 0:
+                    return mean.new_zeros(())
+                shape = (STATE_CHANNELS, *low.shape[1:])
+                return position_noise((self.seed, sample, step), origin, shape, device, compute_dtype(device))
+
+            image = conditions.image(sampler.sample(denoise, self.schedule, draw))
+            margin = SCALE * self.tiling.context
+            return image[0, :, margin:-margin, margin:-margin].cpu().numpy()
+
+
+def restore(folder: ModelFolder) -> MWTDiff:
+    with stored_weights(folder.path) as tensors:
+        network = MWTDiff(**folder.card.config)
+        network.load_state_dict(tensors)
+        return network
+
+
+def load(folder: ModelFolder, sampling: Sampling, device: torch.device) -> CompactEnlarger:
+    network = restore(folder).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return CompactEnlarger(network, sampling)
