@@ -4,6 +4,8 @@ import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,7 +47,8 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError(
-            f"{path} is cut short or damaged ({str(error).rstrip('.')}). Download or export it again."
+            f"{path} is cut short, damaged or not OSM data ({str(error).rstrip('.')}). "
+            "Download or export it again."
         ) from error
 
 
@@ -59,7 +62,7 @@ def _shapes(path: Path, file: Any, reading: Reading, is_xml: bool) -> Iterator[S
         keep_undrawn = reading.bounds is None
         yield from places.read_nodes(keep_undrawn)
         for way in places.ways():
-            area, line = way_looks(_tags(way), closed=len(way.nodes) > 3 and way.is_closed())
+            area, line = _way_looks(tuple(_tags(way).items()), len(way.nodes) > 3 and way.is_closed())
             is_member = way.id in members
             if not (area or line or is_member or keep_undrawn):
                 continue
@@ -85,12 +88,22 @@ def _shapes(path: Path, file: Any, reading: Reading, is_xml: bool) -> Iterator[S
             )
 
 
+def _elements(file: Any, kind: Any) -> Any:
+    """One pass over one kind of element, whose class osmium's annotations cannot tell."""
+    return osmium.FileProcessor(file, kind)
+
+
 def _tags(element: Any) -> dict[str, str]:
     return {key: value for key, value in element.tags if key in KEYS}
 
 
+@lru_cache(maxsize=4096)
+def _way_looks(tags: tuple[tuple[str, str], ...], closed: bool) -> tuple[Look | None, Look | None]:
+    return way_looks(dict(tags), closed)
+
+
 def _multipolygons(file: Any) -> Iterator[_Multipolygon]:
-    for relation in osmium.FileProcessor(file, RELATION).with_filter(osmium.filter.KeyFilter(*MAIN_KEYS)):
+    for relation in _elements(file, RELATION).with_filter(osmium.filter.KeyFilter(*MAIN_KEYS)):
         look, _ = way_looks(_tags(relation) | {"area": "yes"}, closed=True)
         if look and relation.tags.get("type") in ("multipolygon", "boundary"):
             ways = [(member.ref, member.role) for member in relation.members if member.type == "w"]
@@ -110,7 +123,7 @@ class _Places:
         self._drafted: dict[int, tuple[float, float]] = {}
 
     def read_nodes(self, keep_undrawn: bool) -> Iterator[Shape]:
-        nodes = osmium.FileProcessor(self._file, NODE).with_filter(self._locator)
+        nodes = _elements(self._file, NODE).with_filter(self._locator)
         if not self._is_xml:
             trees = osmium.filter.TagFilter(("natural", "tree"))
             nodes = nodes.with_filter(osmium.filter.EmptyTagFilter() if keep_undrawn else trees)
@@ -121,9 +134,15 @@ class _Places:
                 yield look or UNDRAWN, self._factory.create_point(node)
 
     def ways(self) -> Any:
-        ways = osmium.FileProcessor(self._file, WAY)
-        located = next((any(node.location.valid() for node in way.nodes) for way in ways), False)
+        ways = _elements(self._file, WAY)
+        located = next((any(node.location.valid() for node in way.nodes) for way in ways), None)
+        # A .pbf that stops between two blocks is still well-formed.
+        if located is None and self._has_many_bare_nodes():
+            raise ValueError("it ends before its ways")
         return ways if located else ways.with_filter(self._locator)
+
+    def _has_many_bare_nodes(self) -> bool:
+        return sum(not node.tags for node in islice(_elements(self._file, NODE), 8000)) > 2000
 
     def stretches(self, way: Any) -> list[str]:
         """The way as hexadecimal WKB lines: several where an extract has cut some of its nodes away."""

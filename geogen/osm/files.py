@@ -42,7 +42,12 @@ def read_file(path: Path) -> Reading:
     if file_format := _osm_format(head):
         from geogen.osm.extracts import read_extract
 
-        return read_extract(path, file_format)
+        reading = read_extract(path, file_format)
+        if (
+            head.count(b"<bounds") > 1
+        ):  # an editor adds one for each download, and osmium tells only the first
+            reading.bounds = None
+        return reading
     if b'"elements"' in head and b'"features"' not in head:
         return _read_overpass_json(path)
     from geogen.osm.vectors import read_vectors

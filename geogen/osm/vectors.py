@@ -29,12 +29,16 @@ _COLUMNS = {*KEYS, *_TAG_COLUMNS, "osm_way_id"}
 _ROUTE_LAYERS = ("multilinestrings", "other_relations")
 """GDAL puts routes here, which only repeat ways, tunnels included."""
 _HSTORE_PAIR = re.compile(r'"((?:[^"\\]|\\.)*)"\s*=>\s*"((?:[^"\\]|\\.)*)"')
-_SPELLINGS = {"true": "yes", "false": "no"}
+_SPELLINGS = {"true": "yes", "t": "yes", "false": "no", "f": "no", "0": "no", "0.0": "no"}
 _MISSING = {"", "none", "null", "nan", "<na>"}
 
 
 def read_vectors(path: Path) -> Reading:
     import pyogrio
+
+    # pyogrio would read ! and ; as parts of a URL, but hands GDAL's virtual paths on untouched.
+    address = f"/vsisubfile/0,{path}" if re.search("[!;]", str(path)) else path
+    remarks: list[str] = []
 
     def shapes() -> Iterator[Shape]:
         for layer, info in layers.items():
@@ -42,19 +46,24 @@ def read_vectors(path: Path) -> Reading:
             for first in count(0, _BATCH):
                 with _reading(path):
                     meta, _, wkb, columns = pyogrio.raw.read(
-                        path, layer=layer, columns=wanted, skip_features=first, max_features=_BATCH
+                        address, layer=layer, columns=wanted, skip_features=first, max_features=_BATCH
                     )
                 table = dict(zip(meta["fields"], columns, strict=True))
                 yield from _table_shapes(shapely.from_wkb(wkb, "fix"), table, meta["crs"], str(path))
+                if lost := sum(shape is None for shape in wkb):
+                    remarks.append(
+                        f"{lost:,} features of '{layer}' have no readable geometry and are left out."
+                    )
                 if len(wkb) < _BATCH:
                     break
 
     with _reading(path):
-        names = [name for name, kind in pyogrio.list_layers(path) if kind and name not in _ROUTE_LAYERS]
-        layers = {name: pyogrio.read_info(path, layer=name) for name in names}
+        names = [name for name, kind in pyogrio.list_layers(address) if kind and name not in _ROUTE_LAYERS]
+        layers = {name: pyogrio.read_info(address, layer=name) for name in names}
     if any(info["features"] for info in layers.values()):
         _check_tagged([name for info in layers.values() for name in info["fields"]], str(path))
-    return Reading(shapes(), _declared_bounds(list(layers.values()), str(path)))
+    bounds = (_declared_bounds(path, info["crs"]) for info in layers.values() if info["driver"] == "GeoJSON")
+    return Reading(shapes(), next(bounds, None), remarks)
 
 
 @contextmanager
@@ -72,12 +81,20 @@ def _reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _declared_bounds(layers: list[dict[str, Any]], name: str) -> Bounds | None:
-    """A GeoJSON file's `bbox`. Without one, GDAL gives the features' extent, which is the fallback anyway."""
-    if len(layers) != 1 or layers[0]["driver"] != "GeoJSON" or not (bounds := layers[0]["total_bounds"]):
+def _declared_bounds(path: Path, crs: str | None) -> Bounds | None:
+    """A GeoJSON file's own `bbox`, which GDAL passes over."""
+    content = path.read_bytes()
+    if b'"bbox"' not in content:
         return None
-    outline = shapely.segmentize(shapely.box(*bounds), max(bounds[2] - bounds[0], 1) / 16)
-    return _in_degrees(np.array([outline]), layers[0]["crs"], name)[0].bounds
+    try:
+        # Keeping one member of each object spares building all the features a second time.
+        corners = json.loads(content, object_hook=lambda members: members.get("bbox"))
+        (west, south), (east, north) = np.array(corners, float).reshape(2, -1)[:, :2]
+    except ValueError:
+        return None
+    if not (west < east and south < north):
+        return None
+    return _in_degrees(np.array([shapely.box(west, south, east, north)]), crs, str(path))[0].bounds
 
 
 def read_frame(frame: "GeoDataFrame") -> tuple[Reading, bytes]:

@@ -56,7 +56,7 @@ class Plane:
 
 def _extent(geobox: GeoBox, crs: str) -> Bounds:
     steps = np.linspace(0, 1, 9)
-    pixels = (steps * geobox.width + 1j * steps[:, None] * geobox.height).ravel()
+    pixels = np.ravel(steps * geobox.width + 1j * steps[:, None] * geobox.height).astype(complex)
     points = reproject(_apply(geobox.affine, pixels), str(geobox.crs), crs)
     return points.real.min(), points.imag.min(), points.real.max(), points.imag.max()
 
@@ -71,8 +71,8 @@ def moved(edges: Edges, move: Callable[[Points], Points]) -> Edges:
 
 
 def _apply(affine: Affine, points: Points) -> Points:
-    x, y = affine * (points.real, points.imag)
-    return x + 1j * y
+    a, b, c, d, e, f = affine[:6]
+    return points.real * complex(a, d) + points.imag * complex(b, e) + complex(c, f)
 
 
 class View:
@@ -116,8 +116,8 @@ class View:
 
     def fill(self, outlines: Edges, samples: int = SUPERSAMPLING) -> NDArray[np.int32]:
         """Draw outlines on the plane into the window, at `samples` along each pixel's side."""
-        to_samples = Affine.scale(samples) * ~self.geobox.affine
+        to_pixels = ~self.geobox.affine
         placed = moved(
-            outlines, lambda points: _apply(to_samples, reproject(points, self.plane.crs, self._crs))
+            outlines, lambda points: samples * _apply(to_pixels, reproject(points, self.plane.crs, self._crs))
         )
         return fill(placed, (self.geobox.height * samples, self.geobox.width * samples))
