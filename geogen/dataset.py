@@ -1,67 +1,108 @@
 """`geogen dataset`: training pairs from a region's own imagery."""
 
-import logging
-import shutil
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import geogen
-from geogen.datasets.building import build_chips
-from geogen.datasets.cells import divide, find_sites
-from geogen.datasets.cutting import Cutter
+from geogen import __version__
+from geogen.aoi.area import Area, Raster, Vectors, resolve_area
+from geogen.aoi.boxes import Box
+from geogen.datasets.building import copy_chips
 from geogen.datasets.folder import Dataset
-from geogen.datasets.maps import open_maps
+from geogen.datasets.georeferenced import build
+from geogen.datasets.imports import open_import
+from geogen.datasets.request import Request
 from geogen.datasets.split import VAL_SHARE
-from geogen.datasets.writer import check_dataset_output, describe_folder, new_dataset
-from geogen.imagery.reference import SheetReader
-from geogen.imagery.reference_sheets import find_sheets
+from geogen.datasets.writer import check_dataset_output, finish, new_dataset
+from geogen.errors import InputError
+from geogen.imagery.opening import SceneInput
+from geogen.imagery.reference_opening import Location, local_path
+from geogen.imagery.stac_dates import Dates
 from geogen.models.interface import Task
+from geogen.mosaic.output import file_stamp
+from geogen.osm.source import Osm
 from geogen.progress import Progress, silent
-
-log = logging.getLogger("geogen")
 
 
 def dataset(
     task: Task,
     *,
-    imagery,
-    out,
-    osm=None,
-    val=None,
-    val_share=VAL_SHARE,
-    name=None,
-    credit=(),
-    res=None,
-    overwrite=False,
+    imagery: Location,
+    out: str | Path,
+    bbox: Box | None = None,
+    bbox_crs: Any = None,
+    aoi: "Vectors | None" = None,
+    place: str | None = None,
+    like: "Raster | None" = None,
+    collection: str | None = None,
+    osm: "Osm | None" = None,
+    overpass_url: str | None = None,
+    val: Location | None = None,
+    val_share: float = VAL_SHARE,
+    name: str | None = None,
+    credit: str | Sequence[str] = (),
+    res: float | None = None,
+    scene: "SceneInput | None" = None,
+    bands: str | Sequence[str] | None = None,
+    date: Dates | None = None,
+    catalog: str | None = None,
+    max_area: float | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Dataset:
-    path = check_dataset_output(out, overwrite, [imagery])
-    res = res or {"synth": 1.0, "superres": 2.5}[task]
-    name = name or path.name
-    parts = {"train" if val or not val_share else None: find_sheets(Path(imagery))}
-    if val:
-        parts["val"] = find_sheets(Path(val))
-    sites = [
-        site
-        for split, sheets in parts.items()
-        for site in find_sites(sheets, res, None, split, task == "superres")
-    ]
-    maps = open_maps(sites, res, osm, None, name) if task == "synth" or osm is not None else {}
-    with new_dataset(path, overwrite) as draft, closing(SheetReader(sum(parts.values(), []))) as reader:
-        cutter = Cutter(task, name, res, reader, None, maps)
-        records, dropped = build_chips(cutter, divide(sites), val_share, draft / "cut", draft, progress)
-        made = Dataset(
-            draft,
-            name,
-            task,
-            res,
-            records,
-            [credit, *{m.credit for m in maps.values()}],
-            {"dropped_km2": dropped},
+    """Cut `imagery` into chips for `task`, split them by ground, and write them to the folder `out`.
+
+    `imagery` is a raster, a folder of sheets, MBTiles, an XYZ template, or a STAC catalogue and its
+    `collection`; an area crops it. `synth` pairs it with the map from `osm`, or else from Overpass.
+    `superres` leaves the sensor to be simulated, unless a `scene` (whose `bands` can be named) or a `date`
+    to fetch from `catalog` makes true pairs; there, a map only gives each chip a class.
+
+    `val_share` of the ground is held out for validation, unless `val` names imagery for that.
+    A build that was stopped goes on where it was when called again with the same settings.
+    """
+    named = [given for given in (imagery, val, osm, scene, aoi, like) if isinstance(given, str | PathLike)]
+    path = check_dataset_output(out, overwrite, [file for file in map(local_path, named) if file])
+    credits = [text.strip() for text in ([credit] if isinstance(credit, str) else credit)]
+    request = Request(
+        task=task,
+        name=(name or "").strip() or path.resolve().name,
+        credits=list(filter(None, credits)),
+        imagery=imagery,
+        collection=collection,
+        val=val,
+        val_share=val_share,
+        res=res,
+        osm=osm,
+        overpass_url=overpass_url,
+        scene=scene,
+        bands=bands,
+        date=date,
+        catalog=catalog,
+        max_area=max_area,
+    )
+    area = resolve_area(bbox=bbox, bbox_crs=bbox_crs, aoi=aoi, place=place, like=like)
+    return _imported(request, area, path, overwrite, progress) or build(
+        request, area, path, overwrite, progress
+    )
+
+
+def _imported(
+    request: Request, area: Area | None, out: Path, overwrite: bool, progress: Progress
+) -> Dataset | None:
+    """The dataset, if the imagery is in one of the papers' own layouts."""
+    folder = local_path(request.imagery)
+    scenes = local_path(request.scene) if isinstance(request.scene, str | PathLike) else None
+    found = folder and open_import(folder, request.task, request.res, scenes)
+    if not found:
+        return None
+    if area or any(option is not None for option in (request.val, request.osm, request.date)):
+        raise InputError(
+            f"{found.description} is taken whole, with its own split. Leave out the area, --val, --osm and --date."
         )
-        describe_folder(made)
-        shutil.rmtree(draft / "cut")
-    return replace(made, path=path)
+    with new_dataset(out, overwrite, repr([__version__, found.res, *map(file_stamp, found.files)])) as draft:
+        copy_chips(found.records, found.read, draft, progress)
+        made = Dataset(
+            out, request.name, request.task, found.res, found.records, request.credits or [found.credit]
+        )
+        return finish(made, draft, {"imagery": found.description})

@@ -2,19 +2,24 @@
 
 import logging
 import os
+import shutil
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from rasterio.errors import NotGeoreferencedWarning
 
 from geogen.datasets.cells import SMALLEST_CHIP, Cell
 from geogen.datasets.cutting import Cut, Cutter
-from geogen.datasets.folder import ChipRecord, chip_path, read_chip, write_chip
+from geogen.datasets.folder import Chip, ChipRecord, chip_path, read_chip, write_chip
+from geogen.datasets.losses import EMPTY_MAP, NEAR_VALIDATION, UNMAPPED, nothing_left
 from geogen.datasets.maps import chip_covers
 from geogen.datasets.split import Candidate, ValidationGround, hold_out
-from geogen.errors import InputError
+from geogen.datasets.writer import STAGING
 from geogen.landcover import COVER_INDEX
 from geogen.progress import Progress
 
@@ -22,15 +27,12 @@ log = logging.getLogger("geogen")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-EMPTY_MAP = "with a nearly empty map"
-
 
 def build_chips(
-    cutter: Cutter, cells: Sequence[Cell], val_share: float, staging: Path, folder: Path, progress: Progress
-) -> tuple[list[ChipRecord], dict[str, float]]:
-    """Write the chips into `folder`. Returns their records, and the km² left out by reason."""
-    staging.mkdir(exist_ok=True)
-    cuts = list(in_threads(lambda cell: cutter.stage(cell, staging), cells, "Cutting chips", progress))
+    cutter: Cutter, cells: Sequence[Cell], val_share: float, draft: Path, progress: Progress
+) -> tuple[list[ChipRecord], dict[str, Any]]:
+    """Write the chips into `draft`. Returns their records, and an account of the ground for the manifest."""
+    cuts = in_threads(lambda cell: cutter.stage(cell, draft / STAGING), cells, "Cutting chips", progress)
     dropped: Counter[str] = Counter()
     kept = []
     for cell, cut in zip(cells, cuts, strict=True):
@@ -39,54 +41,88 @@ def build_chips(
             dropped[EMPTY_MAP] += cut.valid
         elif cut.box:
             kept.append((cell, cut))
-    _check_left(any(cell.split != "val" for cell, _ in kept), "The imagery", dropped)
-    if any(cell.split == "val" for cell in cells):
-        _check_left(any(cell.split == "val" for cell, _ in kept), "The validation imagery", dropped)
-    elif val_share:
-        chosen = hold_out(
-            [Candidate(cut.grid(cell), cut.valid, cut.tokens, cut.texture) for cell, cut in kept], val_share
-        )
-        kept = [
-            (replace(cell, split="val") if index in chosen else cell, cut)
-            for index, (cell, cut) in enumerate(kept)
-        ]
+    needed = 2 if +dropped and cells[0].split is None else 1
+    if sum(cell.split != "val" for cell, _ in kept) < needed:
+        raise nothing_left("The imagery", dropped)
+    if {cell.split for cell in cells} != {cell.split for cell, _ in kept}:
+        raise nothing_left("The validation imagery", dropped)
+    if cells[0].split is None:
+        kept = _split(kept, val_share)
     ground = ValidationGround([cut.grid(cell) for cell, cut in kept if cell.split == "val"])
 
-    def finish(item: tuple[Cell, Cut]) -> tuple[ChipRecord | None, dict[str, int]]:
-        record = cutter.record(*item)
-        return _finish(record, *item, ground, staging / f"{record.id}.npz", chip_path(folder, record))
-
-    records = []
-    for record, cleared in in_threads(finish, kept, "Splitting", progress):
-        records += [record] if record else []
+    records, shifts = [], {}
+    used: Counter[str] = Counter()
+    finished = in_threads(lambda pair: _finish(cutter, *pair, ground, draft), kept, "Splitting", progress)
+    for (_, cut), (record, cleared) in zip(kept, finished, strict=True):
         dropped.update(cleared)
-    _check_left(any(record.split == "train" for record in records), "The imagery", dropped)
-    return records, {
-        reason: round(count * cutter.res**2 / 1e6, 4) for reason, count in dropped.items() if count
-    }
+        if record:
+            records.append(record)
+            used[record.split] += cut.valid - sum(cleared.values())
+            shifts |= {record.id: cut.shift} if cut.shift else {}
+    if not used["train"]:
+        raise nothing_left("The imagery", dropped)
+
+    used_km2, dropped_km2 = (
+        {key: round(pixels * cutter.res**2 / 1e6, 6) for key, pixels in counts.items() if pixels}
+        for counts in (used, dropped)
+    )
+    for reason, km2 in dropped_km2.items():
+        log.info("Left out of training: %.3g km² %s.", km2, reason)
+    return records, {"km2": used_km2, "dropped_km2": dropped_km2, "shifts": shifts or None}
+
+
+def copy_chips(
+    records: Sequence[ChipRecord],
+    read: Callable[[ChipRecord], Chip],
+    draft: Path,
+    progress: Progress,
+    jpeg_quality: int | None = None,
+) -> None:
+    """Write ready-made chips into `draft`, but for those that are there. Validation imagery stays exact."""
+
+    def copy(record: ChipRecord) -> None:
+        if not (path := chip_path(draft, record)).exists():
+            write_chip(path, read(record), jpeg_quality if record.split == "train" else None)
+
+    in_threads(copy, records, "Copying chips", progress)
 
 
 def in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], stage: str, progress: Progress
-) -> Iterator[Result]:
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    try:
-        for done, result in enumerate(pool.map(work, items), 1):
-            progress(stage, done, len(items))
-            yield result
-    finally:
-        pool.shutdown(cancel_futures=True)
+) -> list[Result]:
+    pool, results = ThreadPoolExecutor(min(8, os.cpu_count() or 1)), []
+    # rasterio hides this warning around its own in-memory rasters, in a way that threads undo for each other.
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        try:
+            for result in pool.map(work, items):
+                results.append(result)
+                progress(stage, len(results), len(items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return results
+
+
+def _split(kept: list[tuple[Cell, Cut]], share: float) -> list[tuple[Cell, Cut]]:
+    chosen = hold_out(
+        [Candidate(cut.grid(cell), cut.valid, cut.tokens, cut.texture) for cell, cut in kept], share
+    )
+    return [
+        (replace(cell, split="val" if index in chosen else "train"), cut)
+        for index, (cell, cut) in enumerate(kept)
+    ]
 
 
 def _finish(
-    record: ChipRecord, cell: Cell, cut: Cut, ground: ValidationGround, staged: Path, path: Path
+    cutter: Cutter, cell: Cell, cut: Cut, ground: ValidationGround, draft: Path
 ) -> tuple[ChipRecord | None, dict[str, int]]:
-    cleared = {}
+    """The record, unless too little of the chip is left; and the pixels that were cleared, by reason."""
+    record, cleared = cutter.record(cell, cut), {}
+    staged, path = draft / STAGING / f"{cell.id}.npz", chip_path(draft, record)
     if record.split == "train":
         chip = read_chip(staged)
-        masks = {"beside validation ground": ground.near(cut.grid(cell))}
+        masks = {NEAR_VALIDATION: ground.near(cut.grid(cell))}
         if chip.layout:
-            masks["unmapped"] = chip_covers(chip.layout) == COVER_INDEX["unmapped"]
+            masks[UNMAPPED] = chip_covers(chip.layout) == COVER_INDEX["unmapped"]
         for reason, mask in masks.items():
             cleared[reason] = int((chip.valid & mask).sum())
             chip.valid[mask] = False
@@ -96,25 +132,5 @@ def _finish(
             write_chip(path, chip)
             return record, cleared
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(staged.read_bytes())
+    shutil.copyfile(staged, path)
     return record, cleared
-
-
-def _check_left(any_left: bool, subject: str, dropped: Counter[str]) -> None:
-    if any_left:
-        return
-    advice = {
-        "outside the map": "lies outside the map. Give an OSM file that covers it",
-        EMPTY_MAP: "has a nearly empty map, which teaches a model nothing. Choose ground that OSM maps well",
-        "unmapped": "has a nearly empty map, which teaches a model nothing. Choose ground that OSM maps well",
-        "beside validation ground": "lies on or beside the validation ground. Give imagery of other ground",
-        "under cloud": "is under cloud or missing in the Sentinel-2 scene. Choose another scene or date",
-        "changed": "does not look like the Sentinel-2 scene. Choose a scene from nearer the imagery's date",
-    }
-    reason = max(advice, key=lambda reason: dropped[reason])
-    if dropped[reason]:
-        raise InputError(f"{subject} {advice[reason]}.")
-    raise InputError(
-        f"{subject} has no valid patch of {SMALLEST_CHIP} × {SMALLEST_CHIP} pixels in the area. "
-        "Check its nodata and mask, or give more ground."
-    )

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import shapely
@@ -14,14 +14,15 @@ from odc.geo.geobox import GeoBox
 from rasterio.features import geometry_mask
 
 from geogen.aoi.area import Area
-from geogen.aoi.grid import lattice_grid
+from geogen.aoi.projections import WGS84
 from geogen.datasets.folder import Split
-from geogen.imagery.reference_sheets import Sheet, footprint
+from geogen.imagery.reference_sheets import Sheet, footprint, lattice_over
 from geogen.models.interface import SCALE
 
 TOKEN = 112
 """The side of the squares that are scored."""
-CHIP_TOKENS = 4
+CHIP = 4 * TOKEN
+FEWEST_CELLS = 12
 SMALLEST_CHIP = 32
 NATIVE_TOLERANCE = 0.04
 """Small sheets this close to the pixel size asked for are not resampled."""
@@ -40,6 +41,9 @@ class Site:
     """None where the split is ours to choose."""
     outline: shapely.Geometry | None = None
     """The ground to use, in longitude and latitude; None for the whole grid."""
+    area: Area | None = None
+    align: int = 1
+    """Chips start at multiples of this."""
 
     @property
     def pixels(self) -> float:
@@ -56,6 +60,7 @@ class Cell:
     sheets: list[Sheet]
     split: Split | None
     site: int
+    area: Area | None = None
 
 
 def find_sites(
@@ -63,58 +68,42 @@ def find_sites(
 ) -> Iterator[Site]:
     """With `keep_small`, sheets that are smaller than a chip and already at `res` stay on their own grids."""
     yield from (Site(sheet.grid, [[sheet]], split) for sheet in sheets if sheet.grid.crs is None)
-    placed = [sheet for sheet in sheets if sheet.grid.crs is not None]
-    wanted = area.geometry.to_crs("EPSG:4326").geom if area else None
-    if wanted is not None:
-        placed = [sheet for sheet in placed if sheet.footprint.intersects(wanted)]
+    wanted = area.in_crs(WGS84).geom if area else shapely.box(-360, -90, 360, 90)
+    placed = [sheet for sheet in sheets if sheet.grid.crs and wanted.intersects(sheet.footprint)]
     for group in touching([sheet.footprint.buffer(JOIN_DEGREES, 1) for sheet in placed]):
         members = [placed[index] for index in group]
-        outline = shapely.union_all([sheet.footprint for sheet in members])
-        if wanted is not None:
-            outline &= wanted
-        if not outline.area:
-            continue
-        covered = outline.area / members[0].footprint.area * math.prod(members[0].grid.shape)
-        if (
-            keep_small
-            and covered < (CHIP_TOKENS * TOKEN) ** 2
-            and all(_is_at(sheet, res) for sheet in members)
-        ):
+        whole = shapely.union_all([sheet.footprint for sheet in members])
+        outline = whole & wanted
+        small = whole.area / members[0].footprint.area * math.prod(members[0].grid.shape) < CHIP**2
+        if keep_small and small and wanted.covers(whole) and all(_is_at(sheet, res) for sheet in members):
             yield from (Site(sheet.grid, [[sheet]], split) for sheet in members)
-        else:
-            bounds = GeoBox.from_bbox(outline.bounds, "EPSG:4326", shape=(64, 64), tight=True)
-            grid = lattice_grid(bounds, res)
-            yield Site(_tightened(grid, outline), _layers(members), split, outline)
+        elif outline.area:
+            yield Site(lattice_over(outline.bounds, res), _layers(members), split, outline, area)
 
 
 def divide(sites: Sequence[Site]) -> list[Cell]:
     """Cells of whole tokens. Little ground gets small cells, so that a fair share can be held out."""
-    to_split = sum(site.pixels for site in sites if site.split is None)
-    tokens = CHIP_TOKENS
-    if to_split:
-        tokens = min(
-            CHIP_TOKENS, max(int(math.sqrt(to_split / 12) / TOKEN), 2 if to_split > 16 * TOKEN**2 else 1)
-        )
-    cells = []
-    for number, site in enumerate(sites):
-        indexes = [
-            shapely.STRtree([sheet.footprint for sheet in layer]) if site.outline else None
-            for layer in site.layers
-        ]
-        for row, rows in enumerate(_spans(site.grid.height, tokens)):
-            for column, columns in enumerate(_spans(site.grid.width, tokens)):
-                grid = site.grid[rows, columns]
-                ground = footprint(grid) if site.outline else None
-                if site.outline and not site.outline.intersects(ground):
-                    continue
-                for depth, (layer, index) in enumerate(zip(site.layers, indexes, strict=True)):
-                    sheets = (
-                        [layer[hit] for hit in sorted(index.query(ground, "intersects"))] if index else layer
+    tokens = CHIP // TOKEN
+    if to_split := sum(site.pixels for site in sites if site.split is None) / TOKEN**2:
+        tokens = min(tokens, max(int(math.sqrt(to_split / FEWEST_CELLS)), 2 if to_split > 16 else 1))
+    return [cell for number, site in enumerate(sites) for cell in _cells(site, number, tokens)]
+
+
+def _cells(site: Site, number: int, tokens: int) -> Iterator[Cell]:
+    whole = _tightened(site)
+    indexes = [shapely.STRtree([sheet.footprint for sheet in layer]) for layer in site.layers if site.outline]
+    for (row, rows), (column, columns) in product(
+        *(enumerate(_spans(side, tokens)) for side in whole.shape.yx)
+    ):
+        grid, name = whole[rows, columns], f"s{number}-r{row}-c{column}"
+        if not site.outline:
+            yield Cell(name, grid, site.layers[0], site.split, number)
+        elif site.outline.intersects(ground := footprint(grid)):
+            for depth, (layer, index) in enumerate(zip(site.layers, indexes, strict=True)):
+                if sheets := [layer[hit] for hit in sorted(index.query(ground, "intersects"))]:
+                    yield Cell(
+                        f"{name}-{depth}" if depth else name, grid, sheets, site.split, number, site.area
                     )
-                    if sheets:
-                        name = f"s{number}-r{row}-c{column}" + (f"-{depth}" if depth else "")
-                        cells.append(Cell(name, grid, sheets, site.split, number))
-    return cells
 
 
 def touching(shapes: Sequence[shapely.Geometry]) -> list[list[int]]:
@@ -136,8 +125,11 @@ def touching(shapes: Sequence[shapely.Geometry]) -> list[list[int]]:
     return list(groups.values())
 
 
-def valid_part(valid: NDArray[np.bool_]) -> tuple[slice, slice] | None:
-    """The box to keep, in whole low-resolution pixels: without ragged edges, if they cost little to cut."""
+def valid_part(valid: NDArray[np.bool_], align: int = SCALE) -> tuple[slice, slice] | None:
+    """The box to keep: without ragged edges, if they cost little to cut.
+
+    It starts at multiples of `align`, and its sides are whole low-resolution pixels.
+    """
     rows, columns = np.flatnonzero(valid.any(axis=1)), np.flatnonzero(valid.any(axis=0))
     if not rows.size:
         return None
@@ -153,8 +145,8 @@ def valid_part(valid: NDArray[np.bool_]) -> tuple[slice, slice] | None:
         box = box + np.eye(4, dtype=int)[worst] * (1, -1, 1, -1)
     else:
         box = outer
-    top, left = (-(-box[::2] // SCALE) * SCALE).tolist()
-    bottom, right = (box[1::2] // SCALE * SCALE).tolist()
+    start = -(-box[::2] // align) * align
+    (top, left), (bottom, right) = start.tolist(), (start + (box[1::2] - start) // SCALE * SCALE).tolist()
     return (
         (slice(top, bottom), slice(left, right)) if min(bottom - top, right - left) >= SMALLEST_CHIP else None
     )
@@ -162,16 +154,16 @@ def valid_part(valid: NDArray[np.bool_]) -> tuple[slice, slice] | None:
 
 def burn(shape: shapely.Geometry, grid: GeoBox) -> NDArray[np.bool_]:
     """The pixels of `grid` inside a shape given in longitude and latitude."""
-    placed = Geometry(shape, "EPSG:4326").to_crs(grid.crs).geom
+    placed = Geometry(shape, WGS84).to_crs(grid.crs).geom
     return geometry_mask([placed], grid.shape.yx, grid.transform, invert=True)
 
 
-def _tightened(grid: GeoBox, outline: shapely.Geometry) -> GeoBox:
+def _tightened(site: Site) -> GeoBox:
     """Start the cells inside the slanted edges of a small site, where each would cost a row of tokens."""
-    if max(grid.shape) > 5000:
-        return grid
-    box = valid_part(burn(outline.buffer(JOIN_DEGREES / 10, 1), grid))
-    return grid[box] if box else grid
+    if not site.outline or max(site.grid.shape) > 5000:
+        return site.grid
+    box = valid_part(burn(site.outline.buffer(JOIN_DEGREES / 10, 1), site.grid), site.align)
+    return site.grid[box] if box else site.grid
 
 
 def _is_at(sheet: Sheet, res: float) -> bool:

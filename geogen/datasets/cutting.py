@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 
-from geogen.aoi.area import Area
-from geogen.aoi.grid import lattice_grid
 from geogen.datasets.cells import TOKEN, Cell, valid_part
 from geogen.datasets.folder import MAP_MARGIN, Chip, ChipRecord, write_chip
+from geogen.datasets.ground import VALIDATION_FOLDERS
+from geogen.datasets.losses import OFF_THE_MAP
 from geogen.datasets.maps import chip_covers, dominant_cover
+from geogen.datasets.pairs import true_pair
 from geogen.imagery.reference import Pixels, SheetReader
 from geogen.imagery.reference_sheets import footprint
+from geogen.imagery.scene import Scene
 from geogen.models.interface import SCALE, SLOTS, Metadata, Task
+from geogen.osm.source import MapSource
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,9 @@ class Cut:
     label: str | None = None
     dropped: dict[str, int] = field(default_factory=dict)
     """Pixels of imagery that cannot be used, by reason."""
+    bands: int = 3
+    shift: list[float] | None = None
+    """How far right and down the imagery lay from a true scene, in the scene's pixels."""
 
     def grid(self, cell: Cell) -> GeoBox:
         assert self.box
@@ -45,8 +52,9 @@ class Cutter:
     name: str
     res: float
     reader: SheetReader
-    area: Area | None
-    maps: dict[int, Any]
+    maps: dict[int, MapSource]
+    scenes: dict[int, Scene]
+    """By site, like the maps. Without a scene, the sensor is simulated in training."""
 
     def stage(self, cell: Cell, folder: Path) -> Cut:
         """Write the cell's chip into `folder`, unless an earlier run did."""
@@ -54,6 +62,7 @@ class Cutter:
         if note.exists():
             return Cut(**json.loads(note.read_bytes()))
         cut, chip = self._cut(cell)
+        folder.mkdir(exist_ok=True)
         if chip:
             write_chip(note.with_suffix(".npz"), chip)
         note.with_suffix(".part").write_text(json.dumps(asdict(cut)), encoding="utf-8")
@@ -62,16 +71,20 @@ class Cutter:
 
     def record(self, cell: Cell, cut: Cut) -> ChipRecord:
         grid, sheet = cut.grid(cell), cell.sheets[0]
-        folder, nested, _ = sheet.name.partition("/")
+        folders = [
+            part for part in sheet.name.split("/")[:-1] if part.lower() not in ("train", *VALIDATION_FOLDERS)
+        ]
         record = ChipRecord(
             cell.id,
             cell.split or "train",
-            folder if nested and self.task == "superres" else self.name,
-            list(SLOTS[: self._band_count(cell)]),
+            folders[0] if folders and self.task == "superres" else self.name,
+            list(SLOTS[: cut.bands]),
             label=cut.label,
         )
         pixel_size = self.res * SCALE if self.task == "superres" else self.res
         metadata = Metadata(None, None, pixel_size, None, *sheet.day)
+        if cell.site in self.scenes:
+            metadata = self.scenes[cell.site].metadata
         if grid.crs is None:
             return replace(record, metadata=metadata)
         centre = footprint(grid).centroid
@@ -79,36 +92,43 @@ class Cutter:
         crs = f"EPSG:{grid.crs.epsg}" if grid.crs.epsg else grid.crs.wkt
         return replace(record, crs=crs, transform=list(grid.transform[:6]), metadata=metadata)
 
-    def _band_count(self, cell: Cell) -> int:
-        return 3 if self.task == "synth" else min(len(sheet.bands) for sheet in cell.sheets)
-
     def _cut(self, cell: Cell) -> tuple[Cut, Chip | None]:
-        image, valid = self.reader.read(cell.sheets, cell.grid)
-        source = self.maps.get(cell.site)
-        dropped = {}
-        if self.area:
-            valid &= self.area.mask(cell.grid)
-        if self.task == "synth" and valid.any():
-            assert source
+        source, scene = self.maps.get(cell.site), self.scenes.get(cell.site)
+        low, shift, dropped = None, None, {}
+        if scene:
+            image, valid, low, shift, dropped = true_pair(
+                partial(self.reader.read, cell.sheets), scene, cell.grid
+            )
+        else:
+            image, valid = self.reader.read(cell.sheets, cell.grid)
+        if cell.area:
+            valid &= cell.area.mask(cell.grid)
+        if source and self.task == "synth":
             covered = source.covered(cell.grid)
-            dropped["outside the map"] = int((valid & ~covered).sum())
-            valid &= covered
+            dropped[OFF_THE_MAP] = int((valid & ~covered).sum())
+            image, valid = image[..., :3], valid & covered
         box = valid_part(valid)
         if box is None:
             return Cut(dropped=dropped), None
-        grid, image, valid = cell.grid[box], image[box][..., : self._band_count(cell)], valid[box]
-        eight_bit = self.task == "synth" or all(sheet.dtype == "uint8" for sheet in cell.sheets)
+        grid, image, valid = cell.grid[box], image[box], valid[box]
+        edges = [edge for span in box for edge in (span.start, span.stop)]
+        eight_bit = self.task == "synth" or (
+            not scene and all(sheet.dtype == "uint8" for sheet in cell.sheets)
+        )
         chip, label = Chip(_stored(image, eight_bit), valid), None
+        if low is not None:
+            top, bottom, left, right = (edge // SCALE for edge in edges)
+            chip = replace(chip, low=_stored(low[top:bottom, left:right], eight_bit))
         if source and self.task == "synth":
             wide = grid.pad(MAP_MARGIN)
             layout = source.layout(wide)
             chip = replace(chip, layout=layout, map=source.picture(wide, "carto"))
             label = dominant_cover(chip_covers(layout)[valid])
         elif source:
-            layout = source.layout(lattice_grid(grid, self.res))
-            label = dominant_cover(layout.covers[layout.pixel_regions()])
-        edges = [edge for span in box for edge in (span.start, span.stop)]
-        return Cut(edges, int(valid.sum()), _tokens(valid), _texture(image, valid), label, dropped), chip
+            layout = source.layout(grid)
+            label = dominant_cover(layout.covers[layout.pixel_regions()][valid])
+        facts = int(valid.sum()), _tokens(valid), _texture(image, valid), label
+        return Cut(edges, *facts, dropped, image.shape[2], shift), chip
 
 
 def _stored(image: Pixels, eight_bit: bool) -> NDArray[Any]:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 from operator import or_
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from geogen.aoi.grid import lattice_grid
 from geogen.datasets.cells import Site
 from geogen.datasets.folder import MAP_MARGIN
 from geogen.landcover import COVER_INDEX, COVERS, Layout
+from geogen.osm.source import MapSource, Osm, open_map
 
 BLANK = [COVER_INDEX["open"], COVER_INDEX["unmapped"]]
 NEARLY_EMPTY = 0.02
@@ -21,19 +21,18 @@ NEARLY_EMPTY = 0.02
 
 
 def open_maps(
-    sites: Sequence[Site], res: float, osm: Any, overpass_url: str | None, label: str
-) -> dict[int, Any]:
-    """The `MapSource` of each site that has a place. A file is read once a UTM zone; Overpass is asked site by site."""
-    from geogen.osm.source import open_map
-
+    sites: Sequence[Site], res: float, osm: "Osm | None", overpass_url: str | None, label: str
+) -> dict[int, MapSource]:
+    """The map of each site that has a place. A file is opened once a UTM zone, and Overpass site by site."""
     groups: dict[object, dict[int, GeoBox]] = defaultdict(dict)
     for number, site in enumerate(sites):
         if site.grid.crs is not None:
-            grid = site.grid if site.outline else lattice_grid(site.grid, res)
+            grid = lattice_grid(site.grid, res)
             groups[number if osm is None else grid.crs][number] = grid
     maps = {}
     for grids in groups.values():
-        source = open_map(reduce(or_, grids.values()), osm=osm, overpass_url=overpass_url, label=label)
+        around = reduce(or_, grids.values())
+        source = open_map(around, osm=osm, overpass_url=overpass_url, allow_empty=True, label=label)
         maps |= dict.fromkeys(grids, source)
     return maps
 

@@ -36,7 +36,7 @@ def hold_out(chips: Sequence[Candidate], share: float) -> set[int]:
         )
     tokens = [max(chips[index].tokens for index in block) for block in blocks]
     # Slivers at the edge would be held out for little to score.
-    enough = min(max(tokens), max(1, float(np.median(tokens))))
+    enough = min(max(tokens), max(FEWEST_TOKENS, float(np.median(tokens))))
     ranked = sorted(
         (number for number, count in enumerate(tokens) if count >= enough),
         key=lambda number: chips[blocks[number][0]].texture,

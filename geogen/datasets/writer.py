@@ -1,45 +1,65 @@
 """Making a dataset folder appear: whole, with its footprints and contact sheet, or not at all."""
 
 import json
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from affine import Affine
 from odc.geo.geobox import GeoBox
 from shapely import orient_polygons, set_precision
 from shapely.geometry import mapping
-import numpy as np
 
-from geogen.datasets.folder import MANIFEST_FILE, Chip, ChipRecord, Dataset, chip_path
+from geogen import __version__
 from geogen.datasets.contact import CONTACT_FILE, contact_sheet
+from geogen.datasets.folder import MANIFEST_FILE, ChipRecord, Dataset, chip_path
+from geogen.errors import GeogenError, InputError
 from geogen.imagery.reference_sheets import footprint
 from geogen.mosaic.output import check_output, new_folder
 
+STAGING = "unfinished"
+"""The part of a draft that serves only to resume it."""
 FOOTPRINTS_FILE = "footprints.geojson"
 
 
 def check_dataset_output(out: str | Path, overwrite: bool, inputs: Iterable[str | Path]) -> Path:
     """Many folders hold a manifest.json; only one with footprints too is ours to replace."""
-    check_output(out, overwrite=overwrite, inputs=inputs, marker=FOOTPRINTS_FILE)
+    check_output(out, overwrite=True, inputs=inputs, marker=FOOTPRINTS_FILE)
     return check_output(out, overwrite=overwrite, marker=MANIFEST_FILE)
 
 
 @contextmanager
 def new_dataset(out: Path, overwrite: bool, fingerprint: str | None = None) -> Iterator[Path]:
+    """A hidden draft that becomes `out`. An interruption or a server's failure leaves it to be resumed."""
     with new_folder(out, marker=FOOTPRINTS_FILE, overwrite=overwrite, fingerprint=fingerprint) as draft:
-        yield draft
+        try:
+            yield draft
+        except GeogenError as error:
+            # Bad input would only fail again, and bare folders are nothing to resume.
+            if isinstance(error, InputError) or not any(path.is_file() for path in draft.rglob("*")):
+                shutil.rmtree(draft)
+            raise
 
 
-def describe_folder(dataset: Dataset) -> None:
-    """Write all that goes beside the chips, the manifest last."""
-    features = [_feature(dataset, record) for record in dataset.chips if record.crs and record.transform]
+def finish(dataset: Dataset, draft: Path, build: dict[str, Any]) -> Dataset:
+    """Write all that goes beside the chips in `draft`, the manifest last. Returns the dataset with its `build`."""
+    dataset = replace(
+        dataset,
+        build={"geogen": __version__} | {key: value for key, value in build.items() if value is not None},
+    )
+    drafted = replace(dataset, path=draft)
+    features = [_feature(drafted, record) for record in dataset.chips if record.crs]
     collection = {"type": "FeatureCollection", "features": features}
-    (dataset.path / FOOTPRINTS_FILE).write_text(json.dumps(collection), encoding="utf-8")
-    contact_sheet(dataset).save(dataset.path / CONTACT_FILE, compress_level=1)
-    dataset.save_manifest()
+    (draft / FOOTPRINTS_FILE).write_text(json.dumps(collection), encoding="utf-8")
+    contact_sheet(drafted).save(draft / CONTACT_FILE, compress_level=1)
+    drafted.save_manifest()
+    if (draft / STAGING).exists():
+        shutil.rmtree(draft / STAGING)
+    return dataset
 
 
 def _feature(dataset: Dataset, record: ChipRecord) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from contextlib import closing
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -15,7 +15,9 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
-from geogen.imagery.reference_sheets import Sheet, open_raster, overview, reading
+from geogen.imagery.reference_sheets import Sheet
+from geogen.imagery.sources import FileSource
+from geogen.imagery.tiles import Tiles
 
 Pixels: TypeAlias = NDArray[np.float32]
 
@@ -33,12 +35,12 @@ class SheetReader:
             dtype: _white([sheet for sheet in sheets if sheet.dtype == dtype])
             for dtype in {sheet.dtype for sheet in sheets}
         }
-        self._idle: list[tuple[str, Any]] = []
+        self._open: list[FileSource] = []
         self._lock = threading.Lock()
 
     def close(self) -> None:
-        for _, raster in self._idle:
-            raster.close()
+        for source in self._open:
+            source.close()
 
     def read(self, sheets: Sequence[Sheet], grid: GeoBox) -> tuple[Pixels, NDArray[np.bool_]]:
         """(height, width, bands) imagery and where it is valid. Earlier sheets lie on top.
@@ -59,6 +61,9 @@ class SheetReader:
 
     def _weighted(self, sheet: Sheet, count: int, grid: GeoBox) -> Pixels | None:
         """The bands multiplied by the sheet's cover of each pixel, then that cover."""
+        if isinstance(sheet.source, Tiles):
+            picture, valid = sheet.source.read(grid)
+            return _premultiplied(np.moveaxis(picture, -1, 0) / np.float32(255), valid)
         found = _source_window(sheet.grid, grid)
         if found is None:
             return None
@@ -66,17 +71,17 @@ class SheetReader:
         # GDAL reduces by a whole factor while reading, from overviews if there are any, which bounds memory.
         step = max(1, int(density / 2))
         shape = math.ceil(window.height / step), math.ceil(window.width / step)
-        with reading(sheet.address, sheet.name), self._open(sheet) as raster:
-            bands, valid = _read(raster, sheet, count, window, shape)
+        bands, valid = _read(sheet.source, sheet.bands[:count], window, shape)
+        self._keep_open(sheet.source)
         bands /= self._whites[sheet.dtype]
         valid &= ~_filler(bands[:3], window, sheet.grid)
-        source = np.concatenate([np.where(valid, bands, 0), valid[None]], dtype=np.float32)
-        place = sheet.grid.transform * Affine.translation(window.col_off, window.row_off)
-        place *= Affine.scale(window.width / shape[1], window.height / shape[0])
+        source = _premultiplied(bands, valid)
+        place = sheet.grid.transform @ Affine.translation(window.col_off, window.row_off)
+        place @= Affine.scale(window.width / shape[1], window.height / shape[0])
         if (
             sheet.grid.crs == grid.crs
             and shape == grid.shape.yx
-            and (~grid.transform * place).almost_equals(Affine.identity())
+            and (~grid.transform @ place).almost_equals(Affine.identity())
         ):
             return source
         # Without an empty rim, GDAL would report a pixel that the sheet only touches as covered.
@@ -85,7 +90,7 @@ class SheetReader:
         reproject(
             np.pad(source, ((0, 0), (rim, rim), (rim, rim))),
             part,
-            src_transform=place * Affine.translation(-rim, -rim),
+            src_transform=place @ Affine.translation(-rim, -rim),
             src_crs=str(sheet.grid.crs),
             dst_transform=grid.transform,
             dst_crs=str(grid.crs),
@@ -93,26 +98,23 @@ class SheetReader:
         )
         return part
 
-    @contextmanager
-    def _open(self, sheet: Sheet) -> Iterator[Any]:
-        """Borrow an open file: its decoded blocks serve the next chip too."""
+    def _keep_open(self, source: FileSource) -> None:
+        """Its decoded blocks serve the next chip too."""
         with self._lock:
-            addresses = [address for address, _ in self._idle]
-            raster = self._idle.pop(addresses.index(sheet.address))[1] if sheet.address in addresses else None
-        raster = raster or open_raster(sheet.address)
-        try:
-            yield raster
-        finally:
-            with self._lock:
-                self._idle.append((sheet.address, raster))
-                if len(self._idle) > OPEN_FILES:
-                    self._idle.pop(0)[1].close()
+            recent = [*(other for other in self._open if other is not source), source]
+            self._open = recent[-OPEN_FILES:]
+        for oldest in recent[:-OPEN_FILES]:
+            oldest.close()
+
+
+def _premultiplied(bands: Pixels, valid: NDArray[np.bool_]) -> Pixels:
+    return np.concatenate([np.where(valid, bands, 0), valid[None]], dtype=np.float32)
 
 
 def _source_window(source: GeoBox, grid: GeoBox) -> tuple[Window, float] | None:
     """The part of `source` that `grid` needs, and how many of its pixels lie along one of the grid's."""
     outline = grid.extent if grid.crs == source.crs else grid.extent.to_crs(source.crs)
-    columns, rows = ~source.transform * tuple(np.array(outline.exterior.points).T)
+    columns, rows = ~source.transform @ tuple(np.array(outline.exterior.points).T)
     lengths = np.hypot(np.diff(columns), np.diff(rows))
     density = float(min(lengths[0] / grid.height, lengths[1] / grid.width))
     aligned = np.allclose([columns, rows], np.round([columns, rows]), rtol=0, atol=1e-6) and math.isclose(
@@ -128,33 +130,30 @@ def _source_window(source: GeoBox, grid: GeoBox) -> tuple[Window, float] | None:
 
 
 def _read(
-    raster: Any, sheet: Sheet, count: int, window: Window, shape: tuple[int, int]
+    source: FileSource, indexes: Sequence[int], window: Window, shape: tuple[int, int]
 ) -> tuple[Pixels, NDArray[np.bool_]]:
-    indexes = list(sheet.bands[:count])
-    palette = raster.colorinterp[0] == ColorInterp.palette
-    # GDAL's average would weigh the colours by a fourth band that is only called alpha.
-    false_alpha = ColorInterp.alpha in raster.colorinterp and not sheet.alpha
-    resampling = Resampling.nearest if palette else Resampling.bilinear if false_alpha else Resampling.average
-    where = {"window": window, "out_shape": shape, "resampling": resampling}
-    if false_alpha:
-        whole = (raster.read(index, window=window) for index in indexes)
-        bands = np.stack(
-            [cv2.resize(band, shape[::-1], interpolation=cv2.INTER_AREA) for band in whole]
-        ).astype(np.float32)
-    else:
-        bands = raster.read(indexes, **where).astype(np.float32)
-    valid = np.isfinite(bands).all(axis=0)
-    flags = raster.mask_flag_enums[0]
-    if MaskFlags.all_valid not in flags and MaskFlags.alpha not in flags:
-        # One band at the nodata value is a deep shadow; only all of them together are a gap.
-        valid &= raster.read_masks(indexes, **where).max(axis=0) > 127
-    if sheet.alpha:
-        valid &= raster.read(sheet.alpha, **where) > 127
+    alpha = next((number for number, band in enumerate(source.bands, 1) if band.colour == "alpha"), None)
+    with source.opened() as file:
+        palette = file.colormap(1) if file.colorinterp[0] == ColorInterp.palette else None
+        resampling = Resampling.nearest if palette else Resampling.average
+        where = {"window": window, "out_shape": shape, "resampling": resampling}
+        if ColorInterp.alpha in file.colorinterp and not alpha:
+            # GDAL's own average would take dark near infrared for a hole.
+            whole = (file.read(index, window=window) for index in indexes)
+            stored = np.stack([cv2.resize(band, shape[::-1], interpolation=cv2.INTER_AREA) for band in whole])
+        else:
+            stored = file.read(list(indexes), **where)
+        bands = stored.astype(np.float32)
+        valid = np.isfinite(bands).all(axis=0)
+        if not {MaskFlags.all_valid, MaskFlags.alpha} & set(file.mask_flag_enums[0]):
+            # One band at the nodata value is a deep shadow; only all of them together are a gap.
+            valid &= file.read_masks(list(indexes), **where).max(axis=0) > 127
+        if alpha:
+            valid &= file.read(alpha, **where) > 127
     if palette:
-        table = np.array(list(raster.colormap(1).values()), np.float32)
-        colours = np.moveaxis(table.take(bands[0].astype(int), axis=0, mode="clip"), -1, 0)
-        bands, valid = colours[:3], valid & (colours[3] > 127)
-    return bands, valid
+        colours = np.array(list(palette.values()), np.float32).T.take(stored[0], axis=1, mode="clip")
+        return colours[:3], valid & (colours[3] > 127)
+    return np.where(valid, bands, 0), valid
 
 
 def _filler(visible: Pixels, window: Window, sheet: GeoBox) -> NDArray[np.bool_]:
@@ -186,8 +185,13 @@ def _white(sheets: Sequence[Sheet]) -> float:
         return 255
     samples = []
     for sheet in sheets[:: math.ceil(len(sheets) / 16)]:
-        with reading(sheet.address, sheet.name), open_raster(sheet.address) as raster:
-            samples.append(np.ma.masked_invalid(overview(raster, sheet.bands[:3])).compressed())
+        assert isinstance(sheet.source, FileSource)
+        height, width = sheet.grid.shape.yx
+        with closing(sheet.source), sheet.source.opened() as file:
+            sample = file.read(
+                list(sheet.bands[:3]), out_shape=(min(height, 256), min(width, 256)), masked=True
+            )
+        samples.append(np.ma.masked_invalid(sample).compressed())
     values = np.concatenate(samples)
     if not (values > 0).any():
         return 1

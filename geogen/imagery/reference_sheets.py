@@ -1,31 +1,32 @@
 """Finding the sheets of a user's high-resolution imagery, and what each one holds."""
 
-import math
+import logging
 import re
-import warnings
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from pathlib import Path
-from typing import Any, TypeAlias
+from pathlib import Path, PurePosixPath
+from typing import TypeAlias
 
 import numpy as np
-import rasterio
 import shapely
 from odc.geo.geobox import GeoBox
-from pyproj import Geod
-from rasterio.enums import ColorInterp
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.transform import from_gcps
+from pyproj.exceptions import ProjError
 
-from geogen.errors import InputError, SourceError
-from geogen.mosaic.output import file_stamp
+from geogen.aoi.grid import lattice_grid
+from geogen.aoi.projections import ELLIPSOID, WGS84
+from geogen.errors import InputError
+from geogen.imagery.bands import VISIBLE, band_id
+from geogen.imagery.product import find_date
+from geogen.imagery.sources import FileSource
+from geogen.imagery.tiles import Tiles
 
-SUFFIXES = {".tif", ".tiff", ".jp2", ".jpg", ".jpeg", ".png", ".webp", ".img", ".bmp"}
-_DATE_IN_NAME = re.compile(r"(?<![\d.])((?:19|20)\d\d)(?:-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01]))?(?!\d)")
+log = logging.getLogger("geogen")
+
+RASTERS = (".tif", ".tiff", ".jp2", ".img")
+PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
+_YEAR = re.compile(r"(?<![\d.])(?:199|20\d)\d(?!\d)")
 
 Day: TypeAlias = tuple[int | None, int | None, int | None]
 """Year, month and day, as far as they are known."""
@@ -34,142 +35,153 @@ UNDATED: Day = (None, None, None)
 
 @dataclass(frozen=True)
 class Sheet:
-    address: str
+    source: FileSource | Tiles
     name: str
     """Relative to the imagery's folder, so fit for messages and manifests."""
-    version: str
-    """Changes when the file does."""
+    stamp: str
+    """Changes when the pixels do."""
     grid: GeoBox
-    bands: tuple[int, ...]
-    """The file's bands that hold red, green, blue and, if it has it, near infrared."""
-    alpha: int | None
-    dtype: str
+    bands: tuple[int, ...] = (1, 2, 3)
+    """The bands, counted from 1, that hold red, green, blue and, if there is any, near infrared."""
+    dtype: str = "uint8"
     day: Day = UNDATED
+    credit: str = ""
 
     @cached_property
     def footprint(self) -> shapely.Polygon:
-        return footprint(self.grid)
+        try:
+            outline = footprint(self.grid)
+        except ProjError:
+            outline = shapely.Polygon()
+        west, south, east, north = outline.bounds
+        if not -90 <= south < north <= 90:
+            raise InputError(f"{self.name} is not on Earth in the CRS that it names. Assign the right one.")
+        if east - west > 180:
+            raise InputError(
+                f"{self.name} crosses the 180th meridian or spans the world. Cut it to one side."
+            )
+        return outline
 
     @cached_property
-    def pixel_metres(self) -> tuple[float, float]:
-        """A pixel's width and height on the ground."""
+    def pixel_metres(self) -> list[float]:
+        """A pixel's two sides on the ground."""
         row, column = self.grid.height // 2, self.grid.width // 2
-        corners = np.array(
-            self.grid[row : row + 1, column : column + 1].extent.to_crs("EPSG:4326").exterior.points
-        )
-        height, width = Geod(ellps="WGS84").line_lengths(*corners[:3].T)
-        return width, height
+        pixel = self.grid[row : row + 1, column : column + 1].extent.to_crs(WGS84)
+        return list(ELLIPSOID.line_lengths(*np.array(pixel.exterior.points[:3]).T))
 
 
 def footprint(grid: GeoBox) -> shapely.Polygon:
     """A grid's outline in longitude and latitude."""
-    return grid.extent.to_crs("EPSG:4326", resolution=grid.extent.boundary.length / 16).geom
+    assert grid.crs
+    outline = grid.extent.geom
+    corners = shapely.get_coordinates(outline.segmentize(outline.length / 16))
+    return shapely.Polygon(np.column_stack(grid.crs.transformer_to_crs(WGS84)(*corners.T)))
 
 
-def find_sheets(path: Path) -> list[Sheet]:
-    """The raster at `path`, or every one in and below that folder."""
+def lattice_over(degrees: tuple[float, float, float, float], res: float) -> GeoBox:
+    return lattice_grid(GeoBox.from_bbox(degrees, WGS84, shape=(1, 1), tight=True), res)
+
+
+def sheet_of(source: FileSource, name: str) -> Sheet:
+    grid = source.grid
+    if grid.crs and (grid.transform.is_identity or not (grid.crs.projected or grid.crs.geographic)):
+        grid = GeoBox(grid.shape, grid.transform, None)
+    day = find_date(source.tags, [PurePosixPath(name).stem])
+    return Sheet(
+        source,
+        name,
+        f"{source.stamp} {grid.transform[:6]} {grid.crs}",
+        grid,
+        _band_order(source),
+        source.dtypes[0],
+        day.timetuple()[:3] if day else UNDATED,
+        source.tags.get("TIFFTAG_COPYRIGHT", ""),
+    )
+
+
+def find_sheets(path: Path, keep_unplaced: bool) -> list[Sheet]:
+    """The raster at `path`, or the imagery in and below that folder.
+
+    `keep_unplaced` keeps subfolders of plain pictures, which otherwise count as previews.
+    """
     if not path.exists():
-        raise InputError(f"The imagery {path} does not exist. Check the path.")
-    root = path if path.is_dir() else path.parent
-    files = list(_raster_files(path)) if path.is_dir() else [path]
-    if not files:
-        raise InputError(
-            f"{path} holds no imagery ({', '.join(sorted(SUFFIXES))}). Name the folder of the sheets."
-        )
-    sheets = []
-    for file in files:
-        version = "".join(file_stamp(part) for part in (file, Path(f"{file}.msk")) if part.exists())
-        sheets.append(describe(str(file), file.relative_to(root).as_posix(), version))
-    return _dated_by_name(sheets)
-
-
-def describe(address: str, name: str, version: str, day: Day = UNDATED) -> Sheet:
-    with reading(address, name), open_raster(address) as raster:
-        if not raster.count:
-            raise InputError(f"{name} holds no bands of its own. Export the imagery as a GeoTIFF.")
-        transform, crs = raster.transform, raster.crs
-        if not crs and raster.gcps[1]:
-            transform, crs = from_gcps(raster.gcps[0]), raster.gcps[1]
-        if transform.is_identity or not (crs and (crs.is_projected or crs.is_geographic)):
-            crs = None
-        bands, alpha = _band_roles(raster)
-        grid = GeoBox(raster.shape, transform, crs.to_wkt() if crs else None)
-        return Sheet(address, name, version, grid, bands, alpha, raster.dtypes[0], day)
-
-
-def open_raster(address: str) -> Any:
-    with warnings.catch_warnings(category=NotGeoreferencedWarning, action="ignore"):
-        return rasterio.open(address)
-
-
-@contextmanager
-def reading(address: str, name: str) -> Iterator[None]:
-    """Turn GDAL's failures into plain errors, a cut-off JPEG among them, which it would fill with grey."""
-    try:
-        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True):
-            yield
-    except RasterioError as error:
-        reason = str(error.__cause__ or error).replace(address, name)
-        if "://" in address:
-            raise SourceError(
-                f"{name} could not be read ({reason}). Run the command again to go on."
-            ) from error
-        raise InputError(f"{name} cannot be read as imagery ({reason}). Replace or remove it.") from error
-
-
-def overview(raster: Any, bands: Sequence[int], side: int = 256) -> Any:
-    """A sample of a whole sheet's values, as a masked array."""
-    step = math.ceil(max(raster.shape) / side)
-    return raster.read(list(bands), out_shape=[math.ceil(size / step) for size in raster.shape], masked=True)
+        raise InputError(f"There is no imagery at {path}. Check the path.")
+    if path.is_file():
+        return _with_years([sheet_of(FileSource(path), path.name)])
+    sheets = [sheet_of(FileSource(file), file.relative_to(path).as_posix()) for file in _raster_files(path)]
+    if not sheets:
+        kinds = ", ".join(RASTERS + PICTURES)
+        raise InputError(f"{path} holds no imagery ({kinds}). Name the folder that holds the sheets.")
+    stray = _strays(sheets, keep_unplaced)
+    if stray:
+        names = ", ".join(sorted(stray)[:5]) + (f" and {len(stray) - 5} more" if len(stray) > 5 else "")
+        log.warning("Left out as previews, single bands or generated pictures: %s.", names)
+    return _with_years([sheet for sheet in sheets if sheet.name not in stray])
 
 
 def _raster_files(folder: Path) -> Iterator[Path]:
     for entry in sorted(folder.iterdir()):
-        if entry.name.startswith((".", "__MACOSX")):
+        if entry.name.startswith((".", "__MACOSX")) or any(entry.glob("train/*.npz")):  # a dataset
             continue
         if entry.is_dir():
-            if not (entry / "manifest.json").exists() or not (entry / "footprints.geojson").exists():
-                yield from _raster_files(entry)
-        elif entry.suffix.lower() in SUFFIXES:
+            yield from _raster_files(entry)
+        elif entry.suffix.lower() in RASTERS + PICTURES:
             yield entry
 
 
-def _band_roles(raster: Any) -> tuple[tuple[int, ...], int | None]:
-    kinds = dict(zip(raster.colorinterp, raster.indexes, strict=True))
-    alpha = kinds.get(ColorInterp.alpha)
-    if alpha == 4 and raster.driver not in ("PNG", "WEBP") and _is_a_picture(overview(raster, [4]).data):
-        alpha = None  # GDAL marks the fourth of four 8-bit bands as alpha unless told otherwise
-    colours = [index for index in raster.indexes if index != alpha]
-    if len(colours) < 3:
-        return (colours[0],) * 3, alpha
-    marked = [kinds[kind] for kind in (ColorInterp.red, ColorInterp.green, ColorInterp.blue) if kind in kinds]
-    visible = marked if len(marked) == 3 else colours[:3]
-    rest = [index for index in colours if index not in visible]
-    return (*visible, *(rest if len(rest) == 1 else [])), alpha
+def _strays(sheets: list[Sheet], keep_unplaced: bool) -> set[str]:
+    """What lies among imagery without being any. A sheet that has only lost its sidecar is no stray."""
+    placed = [PurePosixPath(sheet.name) for sheet in sheets if sheet.grid.crs]
+    previews = set(PICTURES) - {name.suffix.lower() for name in placed}
+    folders = {name.parent for name in placed}
+    any_colour = any(map(_is_colour, sheets))
+
+    def is_stray(sheet: Sheet) -> bool:
+        assert isinstance(sheet.source, FileSource)
+        name = PurePosixPath(sheet.name)
+        among_placed = name.parent in folders if keep_unplaced else bool(folders)
+        return (
+            (not sheet.grid.crs and among_placed and name.suffix.lower() in previews)
+            or (any_colour and not _is_colour(sheet))
+            or sheet.source.tags.get("GENERATED") == "yes"
+        )
+
+    stray = {sheet.name for sheet in sheets if is_stray(sheet)}
+    return stray if len(stray) < len(sheets) else set()
 
 
-def _is_a_picture(values: Any) -> bool:
-    """Real alpha is clear or opaque nearly everywhere."""
-    return bool(np.mean((values > 0) & (values < values.max())) > 0.25)
+def _is_colour(sheet: Sheet) -> bool:
+    assert isinstance(sheet.source, FileSource)
+    return len(set(sheet.bands)) > 1 or sheet.source.bands[0].categorical
 
 
-def _dated_by_name(sheets: list[Sheet]) -> list[Sheet]:
-    """Trust the dates in a folder's names only if each has one, as sheet numbers can look like years."""
-    days: dict[Path, dict[str, Day]] = defaultdict(dict)
-    for sheet in sheets:
-        days[Path(sheet.name).parent][sheet.name] = _day_in(Path(sheet.name).stem)
-    trusted = {
-        name: day
-        for folder in days.values()
-        if UNDATED not in folder.values()
-        for name, day in folder.items()
+def _band_order(source: FileSource) -> tuple[int, ...]:
+    """By the bands' names, else their colour interpretation, else as they come."""
+    bands = {number: band for number, band in enumerate(source.bands, 1) if band.colour != "alpha"}
+    if len(bands) < 3:
+        return (1, 1, 1)
+    # Only words count: outside Sentinel-2, "B2" is just the second band.
+    named = {
+        band_id(band.name): number for number, band in bands.items() if not re.search(r"\d", band.name or "")
     }
-    return [replace(sheet, day=trusted.get(sheet.name, UNDATED)) for sheet in sheets]
+    coloured = {band_id(band.colour): number for number, band in bands.items()}
+    roles = next((found for found in (named, coloured) if set(VISIBLE) <= set(found)), None)
+    visible = [roles[band] for band in VISIBLE] if roles else list(bands)[:3]
+    rest = [number for number, band in bands.items() if number not in visible and not band.categorical]
+    if named.get("B08") in rest:
+        rest = [named["B08"]]
+    return (*visible, *(rest if len(rest) == 1 else []))
 
 
-def _day_in(name: str) -> Day:
-    found = [match for match in _DATE_IN_NAME.findall(name) if 1990 <= int(match[0]) <= date.today().year]
-    if not found:
-        return UNDATED
-    year, month, day = max(found, key=lambda match: bool(match[1]))
-    return int(year), int(month) if month else None, int(day) if day else None
+def _with_years(sheets: list[Sheet]) -> list[Sheet]:
+    """Trust the years in a folder's names only if each has one, as sheet numbers can look like years."""
+    names = [PurePosixPath(sheet.name) for sheet in sheets]
+    years = [
+        next((int(year) for year in _YEAR.findall(name.stem) if int(year) <= date.today().year), None)
+        for name in names
+    ]
+    untrusted = {name.parent for name, year in zip(names, years, strict=True) if year is None}
+    return [
+        sheet if sheet.day != UNDATED or name.parent in untrusted else replace(sheet, day=(year, None, None))
+        for sheet, name, year in zip(sheets, names, years, strict=True)
+    ]

@@ -4,8 +4,8 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from geogen.datasets.building import in_threads
-from geogen.datasets.folder import ChipRecord, Dataset, chip_path, open_dataset, write_chip
+from geogen.datasets.building import copy_chips
+from geogen.datasets.folder import Chip, ChipRecord, Dataset, open_dataset
 from geogen.datasets.writer import FOOTPRINTS_FILE, check_dataset_output, new_dataset
 from geogen.errors import InputError
 from geogen.progress import Progress, silent
@@ -28,15 +28,13 @@ def pack(
         raise InputError(f"A JPEG quality of {quality} is out of range. Give --quality from 1 to 100.")
     original = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
     path = check_dataset_output(out, overwrite, [original.path])
+
+    def read(record: ChipRecord) -> Chip:
+        chip = original.read(record)
+        return chip if keep_maps or chip.layout is None else replace(chip, map=None)
+
     with new_dataset(path, overwrite) as draft:
-
-        def copy(record: ChipRecord) -> None:
-            chip = original.read(record)
-            if chip.layout is not None and not keep_maps:
-                chip = replace(chip, map=None)
-            write_chip(chip_path(draft, record), chip, quality if record.split == "train" else None)
-
-        list(in_threads(copy, original.chips, "Packing", progress))
+        copy_chips(original.chips, read, draft, progress, quality)
         shutil.copyfile(original.path / FOOTPRINTS_FILE, draft / FOOTPRINTS_FILE)
         packed = replace(original, path=draft, build=original.build | {"jpeg_quality": quality})
         packed.save_manifest()
