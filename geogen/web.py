@@ -49,7 +49,7 @@ def endpoint(url: str, name: str) -> str:
 
 def redacted(url: str) -> str:
     """The address without its user name, password, query and fragment."""
-    return re.split(r"[?#]", re.sub(r"(^|//)[^/]*@", r"\1", url, count=1))[0]
+    return re.split(r"[?#]", re.sub(r"(^|//)[^/?]*@", r"\1", url, count=1))[0]
 
 
 def host(url: str) -> str:

@@ -1,5 +1,6 @@
 """The polygons of a vector file or table, as one shape."""
 
+import logging
 import warnings
 import zipfile
 from os import PathLike, fspath
@@ -16,6 +17,8 @@ from geogen.errors import InputError
 
 if TYPE_CHECKING:
     from geogen.aoi.area import Vectors
+
+log = logging.getLogger("geogen")
 
 
 def read_polygons(aoi: "Vectors") -> tuple[Geometry, str]:
@@ -34,7 +37,7 @@ def read_polygons(aoi: "Vectors") -> tuple[Geometry, str]:
         )
     if not polygons.size:
         raise InputError(
-            f"There is no polygon in {name}. Buffer its points or lines into one, or use --bbox."
+            f"There is no readable polygon in {name}. Buffer points or lines into one, or use --bbox."
         )
     if not crs:
         raise InputError(
@@ -46,6 +49,8 @@ def read_polygons(aoi: "Vectors") -> tuple[Geometry, str]:
 
 def polygon_parts(shapes: NDArray[Any]) -> NDArray[Any]:
     """Valid, flat polygons: self-crossing rings are mended, and points and lines left out."""
+    if not np.isfinite(shapely.get_coordinates(shapes)).all():
+        raise InputError("The area's outline has a coordinate that is not a number. Mend it, or use --bbox.")
     parts = shapely.make_valid(shapely.force_2d(shapes), method="structure", keep_collapsed=False)
     while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
         parts = shapely.get_parts(parts)
@@ -63,9 +68,14 @@ def _file_polygons(path: Path, layer: str) -> tuple[NDArray[Any], str | None]:
         source = _gdal_name(path)
         with warnings.catch_warnings(action="ignore"):  # GDAL remarks on the heights and rings that we mend
             for name in [layer] if layer else [name for name, kind in pyogrio.list_layers(source) if kind]:
-                meta, _, shapes, _ = pyogrio.raw.read(source, layer=name, columns=[])
+                # Field names are not used, and Latin-1 decodes whatever bytes they have.
+                meta, _, shapes, _ = pyogrio.raw.read(source, layer=name, columns=[], encoding="latin1")
                 if shapes is not None and (parts := polygon_parts(shapely.from_wkb(shapes, "fix"))).size:
                     found[name] = parts, meta["crs"]
+                    if lost := sum(shape is None for shape in shapes):
+                        log.warning(
+                            f"{lost} feature(s) of {path.name} have no readable shape, and are left out."
+                        )
     except (DataSourceError, DataLayerError, zipfile.BadZipFile, EOFError) as error:
         cause = str(error).partition("; It might help")[0].strip().rstrip(".")
         raise InputError(

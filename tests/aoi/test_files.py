@@ -60,6 +60,15 @@ def test_polygons_are_mended_and_joined_and_the_rest_ignored():
     assert kept(resolve_area(aoi=table(RING, mixed, bow_tie, None))) == 9600 + 2500
 
 
+def test_a_file_from_an_old_editor_works_and_lost_shapes_are_counted(tmp_path, caplog):
+    shapes = ({"type": "Polygon", "coordinates": [[[9, 50], [9.1, 50], [9.1, 50.1]]]}, {"type": "Polygon"})
+    features = [{"type": "Feature", "properties": {"Fläche": 1}, "geometry": shape} for shape in shapes]
+    text = json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False)
+    (tmp_path / "a.json").write_bytes(text.encode("cp1252"))
+    assert resolve_area(aoi=tmp_path / "a.json").degrees == (9, 50, 9.1, 50.1)
+    assert "1 feature(s) of a.json" in caplog.text
+
+
 def test_windows_of_the_mask_match_the_whole():
     area = resolve_area(aoi=table(shapely.Point(X, Y).buffer(80)).geometry)
     grid = output_grid(area, 1, None, 1).pad(40)
@@ -98,8 +107,8 @@ def test_unusable_vectors_are_refused_with_their_cause(tmp_path):
     (tmp_path / "cut.shp").write_bytes((tmp_path / "cut.shp").read_bytes()[:-40])
     causes = {
         "bare.shp": "coordinate system of bare.shp is missing",
-        "lines.gpkg": "no polygon",
-        "none.geojson": "no polygon",
+        "lines.gpkg": "no readable polygon",
+        "none.geojson": "no readable polygon",
         "metres.geojson": "should be degrees",
         "swapped.geojson": "swapped",
         "cut.geojson": "cannot be read",
