@@ -18,14 +18,14 @@ T = TypeVar("T")
 SOURCE_TYPES = "http://cv.iptc.org/newscodes/digitalsourcetype/"
 START_SECONDS = 2.0
 CORE_SECONDS = {
-    ("compact", "synth"): (0.4, 0.6),
+    ("compact", "synth"): (0.5, 0.7),
     ("compact", "superres"): (0.08, 0.04),
     ("sd21", "synth"): (200.0, 200.0),
     ("sd21", "superres"): (200.0, 80.0),
 }
 """Rough costs of a million output pixels on one core: once, and for each sampling step."""
-MOST_WORKERS = {"cpu": 16, "cuda": 4}
-"""More windows at once only take memory. Other devices take one."""
+MOST_WORKERS = {"synth": 4, "superres": 8}
+"""Each window takes some hundreds of megabytes, so further cores go to threads within the windows."""
 
 log = logging.getLogger("geogen")
 
@@ -49,7 +49,9 @@ class ModelJob(Job[T]):
 
     def workers(self, cores: int) -> int:
         # Stable Diffusion's large layers use every core well, and one window of it takes gigabytes.
-        return 1 if self.card.preset == "sd21" else min(cores, MOST_WORKERS.get(self._device_type(), 1))
+        # Apple's backend has one queue, which is not safe to share between threads.
+        alone = self.card.preset == "sd21" or self._device_type() == "mps"
+        return 1 if alone else min(cores, MOST_WORKERS[self.card.task])
 
     @contextmanager
     def running(self, threads: int, windows: int) -> Iterator[None]:
