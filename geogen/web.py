@@ -54,7 +54,9 @@ def redacted(url: str) -> str:
 
 def host(url: str) -> str:
     """Only the server's name and port, for services that take their key in the path."""
-    return redacted(url).split("//", 1)[-1].partition("/")[0]
+    name = redacted(url).split("//", 1)[-1].partition("/")[0]
+    # A password with an unescaped slash leaves its first half where the port should be.
+    return re.sub(r":(?!\d+$)[^\]]*$", "", name)
 
 
 def reason(reply: requests.Response) -> str:

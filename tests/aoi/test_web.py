@@ -25,6 +25,11 @@ def test_an_at_sign_in_a_query_is_no_password():
     assert web.redacted("https://example.org?mail=me@example.com&key=1") == "https://example.org"
 
 
+def test_a_broken_address_shows_no_part_of_a_password():
+    assert "hush" not in web.host("https://me:hush/hush@example.org/api")
+    assert web.host("http://[::1]/api") == "[::1]"
+
+
 def test_a_busy_server_is_retried_within_bounds():
     with scripted_server(Reply(b"busy", 503), {"ok": True}, Reply(b"<p>still  busy</p>", 503)) as server:
         assert web.session().post(server.url).json() == {"ok": True}
