@@ -153,7 +153,7 @@ def _untangled(files: list[BandFile], keys: list[Callable[[BandFile], Hashable]]
         return [[copies[0] for copies in by_band]]
     if not keys:
         raise InputError(
-            f"{twice[0].source.name} and {twice[1].source.name} both hold {twice[0].band} of the same ground. "
+            f"{twice[0].source.name} and {twice[1].source.name} are both {twice[0].band} of one place. "
             "Name the files of one scene, each band once."
         )
     return [group for part in _split(files, keys[0]) for group in _untangled(part, keys[1:])]

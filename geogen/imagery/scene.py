@@ -16,14 +16,11 @@ from geogen.imagery.bands import SPECTRAL, VISIBLE, band_id, split_names
 from geogen.imagery.product import OFFSET_TAGS, find_metadata
 from geogen.imagery.sources import Source
 from geogen.models.interface import Metadata
-from geogen.models.measured import Cells, Measured
+from geogen.models.measured import LARGEST_VALUE, SATURATED, Cells, Measured
 from geogen.mosaic.job import Band, Window
 
 WHITE_REFLECTANCE = 0.3
 WHITE_DN = 3000.0
-SATURATED = 65535
-LARGEST_VALUE = 1e30
-"""Floats beyond it are somebody's nodata."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,10 @@ class Scene:
     @cached_property
     def grid(self) -> GeoBox:
         return min((band.source.grid for band in self._leading), key=lambda g: abs(g.affine.determinant))
+
+    @property
+    def whole(self) -> Window:
+        return Window(0, 0, *self.grid.shape.yx)
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:

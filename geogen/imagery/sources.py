@@ -1,5 +1,6 @@
 """One raster that a scene's bands come from: a local file, a member of a zip, or a file on the web."""
 
+import os
 import re
 import threading
 import warnings
@@ -84,7 +85,7 @@ class FileSource(Source):
         return ";".join(file_stamp(file) for file in files if file and file.is_file())
 
     def read(self, indexes: Sequence[int], window: Window) -> NDArray[Any]:
-        with self._opened() as file:
+        with self.opened() as file:
             if len(set(self.dtypes)) > 1:  # rasterio reads mixed types only one at a time
                 return np.stack([file.read(index + 1, window=_ranges(window)) for index in indexes])
             return file.read([index + 1 for index in indexes], window=_ranges(window))
@@ -92,7 +93,7 @@ class FileSource(Source):
     def read_mask(self, window: Window) -> NDArray[np.bool_]:
         if self._alpha is not None:
             return self.read([self._alpha], window)[0] != 0
-        with self._opened() as file:
+        with self.opened() as file:
             return file.read_masks(1, window=_ranges(window)) != 0
 
     def close(self) -> None:
@@ -110,7 +111,7 @@ class FileSource(Source):
     def _describe(self) -> None:
         self._file: DatasetReader | None = None
         self._lock = threading.Lock()
-        with self._opened() as file:
+        with self.opened() as file:
             if not file.count or any(dtype.startswith("complex") for dtype in file.dtypes):
                 raise InputError(f"{self.name} holds no bands of real numbers. Give a GeoTIFF of the scene.")
             self.grid = _grid(file, self.name)
@@ -122,7 +123,7 @@ class FileSource(Source):
         self.close()
 
     @contextmanager
-    def _opened(self) -> Iterator[DatasetReader]:
+    def opened(self) -> Iterator[DatasetReader]:
         # One handle for all threads: its cache then decodes each strip or JPEG 2000 tile once.
         try:
             with self._lock, rasterio.Env(**self._settings):
@@ -174,16 +175,10 @@ class WebSource(FileSource):
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
-        from geogen import web
+        from geogen.imagery.stac_assets import GDAL_OPTIONS
 
         return super()._settings | {
-            "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
-            "GDAL_HTTP_USERAGENT": web.USER_AGENT,
-            "GDAL_HTTP_CONNECTTIMEOUT": int(web.TIMEOUT[0]),
-            "GDAL_HTTP_TIMEOUT": int(web.TIMEOUT[1]),
-            "GDAL_HTTP_MAX_RETRY": 3,
-            "GDAL_HTTP_RETRY_DELAY": 1,
-            "CPL_VSIL_CURL_NON_CACHED": self._address,  # or a second call would see the first one's bytes
+            key: value for key, value in GDAL_OPTIONS.items() if key not in os.environ
         }
 
     def _failure(self, cause: str) -> Exception:
@@ -213,8 +208,7 @@ def _grid(file: DatasetReader, name: str) -> GeoBox:
     transform = Affine(*fit.T.ravel().tolist())
     if rank < 3 or np.abs(pixels @ fit - ground).max() > GCP_TOLERANCE * abs(transform.determinant) ** 0.5:
         raise InputError(
-            f"{name} is placed only by control points, which no regular grid fits, and superres never warps. "
-            "Run gdalwarp on it first."
+            f"{name} is placed only by control points, which no regular grid fits. Run gdalwarp on it first."
         )
     return GeoBox(file.shape, transform, points_crs or None)
 

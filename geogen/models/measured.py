@@ -7,6 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+SATURATED = 65535
+LARGEST_VALUE = 1e30
+"""Floats beyond it are somebody's nodata."""
+BLOCK = 8
+"""Scene pixels along the squares in which a range is enforced. A canvas is made of whole squares."""
+
 
 class Cells(NamedTuple):
     """A band's pixels along one axis of a window, in the window's pixels."""

@@ -1,0 +1,118 @@
+"""Agreement with the measurement within the valid range, and beside pixels that have no measurement."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from geogen.models.bands_grid import BandGrid
+from geogen.models.interface import SCALE
+from geogen.models.measured import BLOCK, LARGEST_VALUE, SATURATED
+
+_ROUNDS = ((5, 2.0, 0.2), (10, 2.2, 0.5), (20, 2.2, 0.75))
+"""Iterations, step and momentum. Each round works only where the last left an error."""
+_LEVELS = 3000
+"""Between black and white, for floats, which have no smallest step of their own."""
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values that one band's output may take."""
+
+    dtype: np.dtype[Any]
+    nodata: float | None
+    black: float
+    white: float
+
+    @property
+    def step(self) -> float:
+        return (self.white - self.black) / _LEVELS if self.dtype.kind == "f" else 1
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        if self.dtype.kind == "f":
+            return -LARGEST_VALUE, LARGEST_VALUE
+        held = np.iinfo(self.dtype)
+        reserved = (self.nodata, SATURATED if self.dtype == np.uint16 else None)
+        lowest, highest = held.min + (held.min in reserved), held.max - (held.max in reserved)
+        inward = 1 if self.dtype.itemsize < 4 else 1 - 2**-23  # float32 would round these past the type's end
+        return lowest * inward, highest * inward
+
+    def floor(self, low: Tensor) -> Tensor | float:
+        """A pixel above zero, as reflectance or as stored, has no part at or below it."""
+        if low.min() >= max(self.black, 0) + self.step:
+            return max(self.black, 0) + self.step
+        floor = torch.full_like(low, self.limits[0])
+        for zero in sorted((0, self.black)):
+            floor = torch.where(low >= zero, low.clamp(max=zero + self.step), floor)
+        return floor
+
+
+def settle(high: Tensor, low: Tensor, usable: Tensor, grid: BandGrid, valid: Range) -> None:
+    """Bring a projected band into its range, in place, keeping as much agreement as the range allows.
+
+    Only usable pixels count, on both sides; the others are left at 0. It is a least-squares problem with
+    bounds, solved by dual ascent in the few blocks that need it.
+    """
+    floor: Any = valid.floor(low)
+    ceiling: Any = valid.limits[1]
+    weight = usable.float()
+    if usable.all() and isinstance(floor, float | int):
+        least, most = high.aminmax()
+        if least >= floor and most <= ceiling:
+            return
+    else:
+        floor, ceiling = grid.nearest(floor * weight), grid.nearest(ceiling * weight)
+        low, weight = low * weight, weight / grid.cover(usable).clamp(min=1e-3)
+    high.clamp_(floor, ceiling)
+    residual = low - weight * grid.reduce(high)
+
+    for iterations, step, momentum in _ROUNDS:
+        wrong = residual.abs() > 0.2 * valid.step
+        rows, columns = wrong[grid.rows.block_cells].any(1)[:, grid.columns.block_cells].any(2).nonzero().T
+        if not len(rows):
+            return
+        blocks = _Blocks(grid, rows, columns, residual.shape[1])
+        start, bounds = (
+            blocks.take(high),
+            [blocks.take(b) if torch.is_tensor(b) else b for b in (floor, ceiling)],
+        )
+        shares, error = weight.flatten()[blocks.cells], residual.flatten()[blocks.cells]
+        target = error + shares * blocks.reduce(start)
+        push, velocity, pixels = torch.zeros_like(error), torch.zeros_like(error), torch.empty_like(start)
+        for _ in range(iterations):
+            push.add_(velocity.mul_(momentum).add_(error, alpha=step))
+            blocks.add_linear(start, push, pixels).clamp_(*bounds)
+            error = target.addcmul(shares, blocks.reduce(pixels), value=-1)
+        blocks.put(high, pixels)
+        residual.view(-1)[blocks.cells] = error
+
+
+class _Blocks:
+    """Some squares of a canvas as one batch, with the band's pixels that they reach as one vector."""
+
+    def __init__(self, grid: BandGrid, rows: Tensor, columns: Tensor, width: int) -> None:
+        self._where = rows, slice(None), columns
+        reached = grid.rows.block_cells[rows, :, None] * width + grid.columns.block_cells[columns, None]
+        self.cells, self._places = reached.unique(return_inverse=True)
+        self._down = grid.rows.block_down[rows].mT.contiguous(), grid.columns.block_down[columns]
+        self._linear = grid.rows.block_linear[rows], grid.columns.block_linear[columns].mT.contiguous()
+
+    def take(self, high: Tensor) -> Tensor:
+        return self._squares(high)[self._where]
+
+    def put(self, high: Tensor, pixels: Tensor) -> None:
+        self._squares(high)[self._where] = pixels
+
+    def reduce(self, pixels: Tensor) -> Tensor:
+        parts = self._down[0] @ pixels @ self._down[1]
+        return parts.new_zeros(len(self.cells)).scatter_add_(0, self._places.flatten(), parts.flatten())
+
+    def add_linear(self, pixels: Tensor, values: Tensor, out: Tensor) -> Tensor:
+        return torch.baddbmm(pixels, self._linear[0], values.take(self._places) @ self._linear[1], out=out)
+
+    @staticmethod
+    def _squares(high: Tensor) -> Tensor:
+        return high.unflatten(1, (-1, BLOCK * SCALE)).unflatten(0, (-1, BLOCK * SCALE))
