@@ -1,10 +1,5 @@
 """The commands. Each is one call of the public function of the same name."""
 
-import atexit
-import io
-import os
-import sys
-from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -14,8 +9,9 @@ import geogen
 
 from . import options as o
 from . import reports
+from .process import run_as_process
 from .reports import Report
-from .running import stop_on_signals, takes
+from .running import takes
 from .words import settings, with_whole_boxes
 
 
@@ -158,26 +154,4 @@ def models(**given: Any) -> Report:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(
-                errors="backslashreplace"
-            )  # a legacy code page lacks many letters of place names
-    stop_on_signals()
-    status: list[int] = []
-    atexit.register(_leave, status)
-    try:
-        app(prog_name="geogen")
-    except SystemExit as ending:
-        if isinstance(ending.code, int):
-            status.append(ending.code)
-        raise
-
-
-def _leave(status: list[int]) -> None:
-    """Runs after the libraries' own exit handlers, and skips only the slow freeing of their objects."""
-    if status:
-        with suppress(OSError):  # Python's own exit then reports the stream that failed
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(status[0])
+    run_as_process(lambda: app(prog_name="geogen"))

@@ -7,7 +7,6 @@ import signal
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, Signature
-from types import FrameType
 from typing import Any
 
 import typer
@@ -16,21 +15,8 @@ from geogen.errors import GeogenError
 
 from .display import reporting, say
 from .options import JSON
+from .process import Stopped
 from .reports import Report
-
-
-class _Stopped(KeyboardInterrupt):
-    """Carries the signal's number. Jobs tidy up after it as they do after Ctrl-C."""
-
-
-def stop_on_signals() -> None:
-    def stop(number: int, frame: FrameType | None) -> None:
-        raise _Stopped(number)
-
-    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
-        # Each system has only some of them, and a signal that `nohup` ignores stays ignored.
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), stop)
 
 
 def takes(*parameters: Parameter) -> Callable[[Callable[..., Report]], Callable[..., None]]:
@@ -63,7 +49,7 @@ def takes(*parameters: Parameter) -> Callable[[Callable[..., Report]], Callable[
 def _explained(error: BaseException) -> tuple[str, int]:
     """The message and the exit status."""
     if isinstance(error, KeyboardInterrupt):
-        number = error.args[0] if isinstance(error, _Stopped) else signal.SIGINT
+        number = error.args[0] if isinstance(error, Stopped) else signal.SIGINT
         return "Stopped before the end. Run the same command to continue.", 128 + number
     if isinstance(error, GeogenError):
         return str(error), 1
