@@ -61,10 +61,11 @@ class Frame:
     @classmethod
     def around(cls, origin: Origin, shape: tuple[int, int], tiling: Tiling) -> "Frame":
         start, size = np.array(origin), np.array(shape)
+        align = tiling.overlap or tiling.align
         if tiling.overlap:  # such models pay dearly for a larger window, so the chip moves instead
-            start -= start % tiling.align
-        lead = start % tiling.align
-        before, after = lead + tiling.context, -(lead + size) % tiling.align + tiling.context
+            start -= start % align
+        lead = start % align
+        before, after = lead + tiling.context, -(lead + size) % align + tiling.context
         first, before, after = (tuple(pair.tolist()) for pair in (start - before, before, after))
         return cls(first, shape, before, after, tiling.context)
 

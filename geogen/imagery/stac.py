@@ -64,8 +64,6 @@ class Catalog:
         self._io = _Requests(url, label)
         with self._understanding():
             self._url, self._page = url, self._io.read_json(url)
-            if not {"stac_version", "links"} & self._page.keys():
-                raise ValueError("no stac_version")
             self.collection: str | None = self._page["id"] if self._page.get("type") == "Collection" else None
             """The one collection that the address names, if it does."""
             self._api_url, self._api = url, self._page
@@ -163,6 +161,13 @@ class _Requests(StacApiIO):
         super().__init__()
         self.session = web.session()
         self._url, self._label = url, label
+
+    def read_json(self, source: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        page = super().read_json(source, *args, **kwargs)
+        # An error in a 200 reply would pass for the last page.
+        if not {"stac_version", "features", "collections", "links"} & page.keys():
+            raise ValueError("no STAC field")
+        return page
 
     def read_text(self, source: Any, *args: Any, **kwargs: Any) -> str:
         # The original opens any other text as a local file, which a server must not be able to ask for.

@@ -6,15 +6,22 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import rasterio
+from numpy.typing import NDArray
+from odc.geo.geobox import GeoBox
 from rasterio._err import CPLE_BaseError
+from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
+from rasterio.vrt import WarpedVRT
 
 from geogen import web
 from geogen.errors import SourceError
 
+DOWNLOADS = 4
+"""Files read at once."""
 TOKEN_SERVICE = "https://planetarycomputer.microsoft.com/api/sas/v1/token"
 AZURE_BLOB = re.compile(r"https://(?P<account>\w+)\.blob\.core\.windows\.net/(?P<container>[\w-]+)/[^?]+")
 GDAL_OPTIONS = {
@@ -29,6 +36,8 @@ GDAL_OPTIONS = {
     "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/",
 }
 _COPERNICUS = {"AWS_S3_ENDPOINT": "eodata.dataspace.copernicus.eu", "AWS_VIRTUAL_HOSTING": "FALSE"}
+# Others, such as VRT, could make GDAL read files that the catalogue has no business with.
+_FORMATS = ["GTiff", "JP2OpenJPEG"]
 _RENEW_BEFORE = timedelta(minutes=10)
 
 _tokens: dict[str, tuple[str, datetime]] = {}
@@ -44,11 +53,9 @@ def open_asset(href: str) -> Iterator[DatasetReader]:
     options = {
         key: value for key, value in (GDAL_OPTIONS | _s3_options(href)).items() if key not in os.environ
     }
-    # Other formats, such as VRT, could make GDAL read files that the catalogue has no business with.
-    driver = "JP2OpenJPEG" if ".jp2" in href.lower() else "GTiff"
     path = f"/vsis3/{href.removeprefix('s3://')}" if href.startswith("s3://") else f"/vsicurl/{signed(href)}"
     try:
-        with rasterio.Env(**options), rasterio.open(path, driver=driver) as dataset:
+        with rasterio.Env(**options), DatasetReader(path, driver=_FORMATS, sharing=False) as dataset:
             if dataset.crs is None:
                 raise SourceError(f"{name} has no coordinate system. Use another catalogue.")
             yield dataset
@@ -60,6 +67,27 @@ def open_asset(href: str) -> Iterator[DatasetReader]:
         raise SourceError(
             f"Could not read {name} ({reason}). Run the same command again, or use another catalogue."
         ) from None
+
+
+def read_asset(href: str, geobox: GeoBox, *, smooth: bool = False) -> NDArray[Any]:
+    """The first band on `geobox`, with 0 for no data.
+
+    Pixels are copied or repeated. `smooth` interpolates them where the file is in another CRS.
+    """
+    with open_asset(href) as dataset:
+        warped = smooth and GeoBox.from_rio(dataset).crs != geobox.crs
+        with WarpedVRT(
+            dataset,
+            crs=str(geobox.crs),
+            transform=geobox.transform,
+            width=geobox.width,
+            height=geobox.height,
+            src_nodata=dataset.nodata or 0,  # some files have lost the tag
+            nodata=0,
+            resampling=Resampling.bilinear if warped else Resampling.nearest,
+            tolerance=0.01,
+        ) as view:
+            return view.read(1)
 
 
 def signed(href: str) -> str:
