@@ -45,6 +45,13 @@ def local_files(*sources: Any) -> list[Path]:
     ]
 
 
+def check_present(*sources: Any) -> None:
+    """For a dry run, which opens no map but should not pass a mistyped path."""
+    for path in local_files(*sources):
+        if not path.expanduser().exists():
+            raise InputError(f"There is no file {path}. Check the path.")
+
+
 def touches(area: Area, part: GeoBox) -> bool:
     """Whether any pixel of `part` can be inside the area's mask."""
     assert part.crs is not None

@@ -12,7 +12,7 @@ from geogen.aoi import area as areas
 from geogen.aoi.boxes import Box
 from geogen.aoi.grid import output_grid
 from geogen.errors import InputError
-from geogen.mapping import check_area, check_pixels, local_files, touches
+from geogen.mapping import check_area, check_pixels, check_present, local_files, touches
 from geogen.mosaic.compose import paste
 from geogen.mosaic.engine import run_job
 from geogen.mosaic.job import RGB, Job, Patch, Raster, Window
@@ -83,6 +83,7 @@ def render(
     pixels = sum(each.width * each.height for each in grids)
     check_pixels(pixels, max_area, "Give a lower --zoom" if tiled else "Give a larger --res")
     if dry_run:
+        check_present(osm)
         return Plan(
             [Raster(grids[-1], "uint8", RGB, masked=True)], outs, 1 + CORE_SECONDS * pixels / 1e6 / cores()
         )

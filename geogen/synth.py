@@ -17,6 +17,7 @@ from geogen.mapping import (
     RenderedMap,
     check_area,
     check_pixels,
+    check_present,
     local_files,
     open_rendered,
     touches,
@@ -99,6 +100,7 @@ def synth(
     check_pixels(grid.width * grid.height, max_area, "Give a larger --res")
     lattice = lattice_grid(grid, card.res)
     if dry_run:
+        check_present(osm, map)
         seconds = likely_seconds(card, sampling, lattice.width * lattice.height)
         return Plan([Raster(grid, "uint8", RGB, masked=True)], outs, seconds)
 
