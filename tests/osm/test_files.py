@@ -29,6 +29,7 @@ from tests.support.osm_maps import (
     write_geojson,
     write_xml,
 )
+from tests.support.scripted_server import Reply, scripted_server
 
 HOUSE = {"building": "yes"}
 
@@ -175,6 +176,21 @@ def test_a_map_across_the_antimeridian(tmp_path):
     assert (names[:, :90] == "forest").all()
     assert (names[:, -90:] == "water").all()
     assert source.covered(geobox).all()
+
+
+def test_overpass_gives_what_a_file_does_and_covers_only_its_download(tmp_path):
+    with scripted_server(Reply(overpass_json(tmp_path).read_bytes())) as server:
+        source = open_map(grid(), osm=None, overpass_url=server.url)
+        assert open_map(grid(), osm=None, overpass_url=server.url).fingerprint == source.fingerprint
+    layout = source.layout(grid())
+    assert np.array_equal(layout.keys[layout.regions], drawn(xml(tmp_path))[1])
+    assert source.covered(grid(-300, -300, size=800, res=10)).all()
+    assert not source.covered(grid(2000, 0)).any()
+
+
+def test_an_empty_reply_from_overpass_is_an_empty_map():
+    with scripted_server({"elements": []}) as server, pytest.raises(InputError, match="empty"):
+        open_map(grid(), osm=None, overpass_url=server.url)
 
 
 def test_a_saved_overpass_timeout_is_not_a_map(tmp_path):
