@@ -97,9 +97,7 @@ def _imported(
     if not found:
         return None
     if area or any(option is not None for option in (request.val, request.osm, request.date)):
-        raise InputError(
-            f"{found.description} is taken whole, with its own split. Leave out the area, --val, --osm and --date."
-        )
+        raise InputError(f"{found.description} is taken whole. Leave out the area, --val, --osm and --date.")
     with new_dataset(out, overwrite, repr([__version__, found.res, *map(file_stamp, found.files)])) as draft:
         copy_chips(found.records, found.read, draft, progress)
         made = Dataset(

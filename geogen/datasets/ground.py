@@ -55,8 +55,8 @@ def check_placed(imagery: Imagery, pictures_would_do: bool) -> None:
                 " For plain pictures, state their metres a pixel with --res." if pictures_would_do else ""
             )
             raise InputError(
-                f"{sheet.name} has no CRS or no georeferencing, so its ground is unknown. Keep its .aux.xml beside "
-                f"it, or assign them in QGIS or with `gdal_edit -a_srs`.{or_else}"
+                f"{sheet.name} has no CRS or no georeferencing, so its ground is unknown. "
+                f"Keep its .aux.xml beside it, or assign them in QGIS or with `gdal_edit -a_srs`.{or_else}"
             )
 
 

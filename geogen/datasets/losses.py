@@ -19,7 +19,7 @@ _ADVICE = {
     UNMAPPED: _NO_MAP,
     NEAR_VALIDATION: "lies on or beside the validation ground. Give imagery of other ground",
     CLOUDY: "is under cloud or missing in the Sentinel-2 scene. Choose another scene or date",
-    CHANGED: "does not match the Sentinel-2 scene. Check that both show the same place, in about the same season",
+    CHANGED: "does not match the Sentinel-2 scene. Check that both show one place in one season",
 }
 
 

@@ -68,7 +68,7 @@ def true_pair(read: Callable[[GeoBox], tuple[Pixels, Mask]], scene: Scene, grid:
 
 
 def _read_scene(scene: Scene, grid: GeoBox) -> tuple[Pixels, Mask]:
-    """The `SLOTS` that the scene has, scaled as `superres` gives them to a model, and where they are clear."""
+    """The `SLOTS` that the scene has, scaled as a model gets them, and where they are clear."""
     column, row = ~scene.grid.transform @ grid.transform @ (0, 0)
     window = Window(round(row), round(column), grid.height // SCALE, grid.width // SCALE)
     slots = [index for index in scene.slots if index is not None]

@@ -52,7 +52,7 @@ class Request:
             raise InputError("--bands names the bands of --scene. Give both, or neither.")
         if self.catalog and self.date is None:
             raise InputError(
-                "--catalog says where --date fetches Sentinel-2. Give a catalogue of aerial imagery as --imagery."
+                "--catalog needs --date, to fetch Sentinel-2. Give a catalogue of orthophotos as --imagery."
             )
         if self.date is not None:
             parse_dates(self.date)

@@ -46,7 +46,7 @@ def fetched_scenes(sites: Sequence[Site], request: Request, folder: Path, progre
 
 
 def paired(sites: Sequence[Site], scenes: Sequence[Scene]) -> tuple[list[Site], dict[int, Scene]]:
-    """The sites that their scenes cover, each on its scene's grid; and those scenes, by the site's position."""
+    """The sites that their scenes cover, each on its scene's grid; and those scenes by position."""
     moved = [(on_scene_grid(site, scene), scene) for site, scene in zip(sites, scenes, strict=True)]
     kept = [(site, scene) for site, scene in moved if site]
     if missed := {site.split for site in sites} - {site.split for site, _ in kept}:

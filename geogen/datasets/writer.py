@@ -46,7 +46,7 @@ def new_dataset(out: Path, overwrite: bool, fingerprint: str | None = None) -> I
 
 
 def finish(dataset: Dataset, draft: Path, build: dict[str, Any]) -> Dataset:
-    """Write all that goes beside the chips in `draft`, the manifest last. Returns the dataset with its `build`."""
+    """Write all that goes beside the chips in `draft`, the manifest last."""
     dataset = replace(
         dataset,
         build={"geogen": __version__} | {key: value for key, value in build.items() if value is not None},

@@ -23,6 +23,7 @@ Pixels: TypeAlias = NDArray[np.float32]
 
 OPEN_FILES = 16
 USUAL_WHITES = (1, 255, 1023, 2047, 4095, 65535)
+PURE = 1.5 / 255
 BLANK_CORE = 48
 """A square this wide of pure black or white is filler, not ground."""
 
@@ -30,7 +31,9 @@ BLANK_CORE = 48
 class SheetReader:
     """Reads sheets with white at 1. Safe to call from several threads."""
 
-    def __init__(self, sheets: Sequence[Sheet]) -> None:
+    def __init__(self, sheets: Sequence[Sheet], filler: bool = True) -> None:
+        """`filler` takes wide pure black or white for nodata, as suits photographs but not maps."""
+        self._filler = filler
         self._whites = {
             dtype: _white([sheet for sheet in sheets if sheet.dtype == dtype])
             for dtype in {sheet.dtype for sheet in sheets}
@@ -74,7 +77,8 @@ class SheetReader:
         bands, valid = _read(sheet.source, sheet.bands[:count], window, shape)
         self._keep_open(sheet.source)
         bands /= self._whites[sheet.dtype]
-        valid &= ~_filler(bands[:3], window, sheet.grid)
+        if self._filler:
+            valid &= ~_filler(bands[:3], window, sheet.grid)
         source = _premultiplied(bands, valid)
         place = sheet.grid.transform @ Affine.translation(window.col_off, window.row_off)
         place @= Affine.scale(window.width / shape[1], window.height / shape[0])
@@ -158,7 +162,8 @@ def _read(
 
 def _filler(visible: Pixels, window: Window, sheet: GeoBox) -> NDArray[np.bool_]:
     """Undeclared nodata: pure black or white that is very wide, or runs along the sheet's edge."""
-    blank = (visible.max(axis=0) < 0.006) | (abs(visible - 1).max(axis=0) < 0.006)
+    darkest, brightest = visible.min(axis=0), visible.max(axis=0)
+    blank = (brightest < PURE) | ((darkest > 1 - PURE) & (brightest - darkest < PURE))
     if blank.sum() < BLANK_CORE:
         return np.zeros_like(blank)
     pixels = blank.astype(np.uint8)
@@ -193,8 +198,9 @@ def _white(sheets: Sequence[Sheet]) -> float:
             )
         samples.append(np.ma.masked_invalid(sample).compressed())
     values = np.concatenate(samples)
-    if not (values > 0).any():
+    values = values[(values > 0) & (values != USUAL_WHITES[-1])]  # either may be filler
+    if not values.size:
         return 1
-    bright = float(np.percentile(values[values > 0], 99.9))
+    bright = float(np.percentile(values, 99.9))
     usual = next((white for white in USUAL_WHITES if values.max() <= white), math.inf)
     return usual if usual == 255 or bright > 0.6 * usual else bright / 0.95

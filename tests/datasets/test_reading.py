@@ -122,6 +122,14 @@ def test_a_gap_is_invalid_and_darkens_nothing(tmp_path, kind):
     assert np.abs(error[:, valid]).mean() < 0.3
 
 
+def test_white_filler_in_twelve_bit_imagery_does_not_darken_it(tmp_path):
+    pixels = FINE[:3].astype(np.uint16) * 16
+    pixels[:, 800:] = 65535
+    image, valid = reassemble(build(write_sheet(tmp_path / "a.tif", pixels, placed(1.25)), tmp_path), SIDE)
+    assert not valid[400:].any()
+    assert np.abs(image / 10_000 * 255 - EXPECTED[:3])[:, valid].mean() < 1
+
+
 def test_a_shadow_at_the_nodata_value_and_a_white_roof_stay_valid(tmp_path):
     pixels = FINE[:3].copy()
     pixels[2, 100:300, 100:300], pixels[:, 400:430, 400:480] = 0, 255

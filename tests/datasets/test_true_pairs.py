@@ -7,21 +7,12 @@ from affine import Affine
 import geogen
 from geogen.datasets.folder import unit_range
 from geogen.errors import InputError
-from tests.support.orthophotos import landscape, placed, reassemble, write_sheet
+from tests.support.orthophotos import as_reflectance, landscape, placed, reassemble, sensed, write_sheet
 
 SIDE = 112
 GROUND = landscape(8 * SIDE, 4)
 BANDS = ("B04", "B03", "B02", "B08")
-REFLECTANCE = 0.02 + np.array([0.25, 0.22, 0.2, 0.5])[:, None, None] * (GROUND / 255) ** 1.9
-
-
-def sensed(fine, factor, sigma=0.5):
-    """Through a Gaussian of `sigma` coarse pixels."""
-    size = fine.shape[-1]
-    distances = (np.arange(size) + 0.5) / factor - (np.arange(size // factor)[:, None] + 0.5)
-    weights = np.exp(-0.5 * (distances / sigma) ** 2)
-    weights /= weights.sum(axis=1, keepdims=True)
-    return weights @ fine @ weights.T
+REFLECTANCE = as_reflectance(GROUND)
 
 
 def write_scene(path, reflectance=None, classes=None, left=0):

@@ -44,7 +44,7 @@ def write_sheet(path, pixels, transform, crs=UTM, names=None, tags=None, **profi
 
 
 def reassemble(dataset, side, split=None):
-    """The chips laid back on the grid of `placed(dataset.res)`: (bands, side, side), and where it is valid."""
+    """The chips laid back on the grid of `placed(dataset.res)`: (bands, side, side), and validity."""
     image = np.zeros((len(dataset.chips[0].bands), side, side), int)
     valid = np.zeros((side, side), bool)
     for record in dataset.records(split) if split else dataset.chips:
@@ -70,3 +70,17 @@ def valid_points(dataset, split):
 def contents(folder):
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def as_reflectance(pixels):
+    """Four bands of display values as a satellite would measure them."""
+    return 0.02 + np.array([0.25, 0.22, 0.2, 0.5])[:, None, None] * (pixels / 255) ** 1.9
+
+
+def sensed(fine, factor, sigma=0.5):
+    """Through a Gaussian of `sigma` coarse pixels."""
+    size = fine.shape[-1]
+    distances = (np.arange(size) + 0.5) / factor - (np.arange(size // factor)[:, None] + 0.5)
+    weights = np.exp(-0.5 * (distances / sigma) ** 2)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights @ fine @ weights.T
