@@ -1,0 +1,185 @@
+"""What is compared with what. Each case returns rows of the table."""
+
+import json
+import math
+import shutil
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+
+from benchmarks.measure import ROOT, Command, Row, measure, take_turns
+from benchmarks.peer import peer_python
+from benchmarks.scene import write_scene
+from benchmarks.town import area_of, write_town
+
+HOME = ROOT / "runs" / "benchmarks"
+WORK = HOME / "work"
+PROGRAMS = Path(__file__).parent / "programs"
+GEOGEN = (sys.executable, "-m", "geogen_cli")
+TO_FILE = ("--device=cpu", "--out=out.tif")
+PEER_BATCHES = (1, 16)
+"""That of its SEN2SR example, and its default. The quicker one counts."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    rounds: int
+    scale: float
+    """On the area of every made-up input."""
+    scene: Path | None
+    town: list[str] | None
+    """The options that name the user's own map and area."""
+
+    def side(self, pixels: int) -> int:
+        return round(pixels * math.sqrt(self.scale))
+
+    def turns(self, commands: Mapping[str, Command], rounds: int | None = None) -> list[Row]:
+        return [Row.of(*item) for item in take_turns(commands, WORK, rounds or self.rounds).items()]
+
+
+def made(name: str, write: Callable[[Path, Any], None], size: float) -> Path:
+    path = HOME / "inputs" / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write(path.with_name(f"part-{name}"), size)
+        path.with_name(f"part-{name}").replace(path)
+    return path
+
+
+def scene(side: int) -> Path:
+    return made(f"scene-{side}.tif", write_scene, side)
+
+
+def town(km2: float) -> list[str]:
+    return [*area_of(km2), f"--osm={made(f'town-{km2:g}.osm.pbf', write_town, km2)}"]
+
+
+def superres_job(side: int) -> dict[str, Command]:
+    return {f"superres, {side} px": [*GEOGEN, "superres", scene(side), *TO_FILE]}
+
+
+def synth_job(km2: float) -> dict[str, Command]:
+    return {f"synth, {km2:g} km²": [*GEOGEN, "synth", *town(km2), *TO_FILE]}
+
+
+def superres(settings: Settings) -> list[Row]:
+    """1536 px of four bands, against SEN2SR-Lite."""
+    source = settings.scene or scene(settings.side(1536))
+    with rasterio.open(source) as file:
+        size = f"{file.width} × {file.height} px"
+    ours = [*GEOGEN, "superres", source, *TO_FILE]
+    theirs = [peer_python(HOME / "peer"), PROGRAMS / "sen2sr_lite.py", source, "out.tif"]
+    commands: dict[str, Command] = {f"superres, {size}": ours, "superres --steps 1": [*ours, "--steps=1"]}
+    commands |= {f"SEN2SR-Lite, batch {batch}": [*theirs, batch] for batch in PEER_BATCHES}
+    default, one_step, *peers = settings.turns(commands)
+    for row in (default, one_step):
+        row.note = f"{min(peer.seconds for peer in peers) / row.seconds:.2f}× the quicker peer's speed"
+    for row in peers:
+        row.note = "random weights; no compression or overviews"
+    return [default, one_step, *peers]
+
+
+def synth(settings: Settings) -> list[Row]:
+    """25 km² of town, against the bare network and the paper's recipe."""
+    command = [*GEOGEN, "synth", *(settings.town or town(25 * settings.scale)), *TO_FILE]
+    plan = json.loads(measure([*command, "--dry-run", "--json"], WORK).printed)
+    pixels = plan["width"] * plan["height"]
+    commands: dict[str, Command] = {
+        f"synth, {pixels / 1e6:.3g} km²": command,
+        "its bare network": [sys.executable, PROGRAMS / "bare_network.py", pixels],
+    }
+    timings = take_turns(commands, WORK, settings.rounds)
+    timings["the paper's recipe"] = [measure([sys.executable, PROGRAMS / "paper_recipe.py", pixels], WORK)]
+    ours, bare, paper = (Row.of(*item) for item in timings.items())
+    for row in (bare, paper):
+        row.runs = [float(timing.printed) for timing in timings[row.name]]
+    ours.note = (
+        f"{ours.seconds / bare.seconds:.2f}× the bare network's time; "
+        f"about {paper.seconds / ours.seconds:,.0f}× the recipe's speed"
+    )
+    bare.note = "the layers only, without start-up"
+    paper.note = "an estimate: one step in diffusers, with random weights, scaled"
+    return [ours, bare, paper]
+
+
+def growth(settings: Settings) -> list[Row]:
+    """Each job on an area, and on ten times that area."""
+    rows = []
+    for jobs in (
+        superres_job(settings.side(1536)) | superres_job(settings.side(4857)),
+        synth_job(6 * settings.scale) | synth_job(60 * settings.scale),
+    ):
+        base, tenfold = settings.turns(jobs, rounds=1)
+        time, memory = tenfold.seconds / base.seconds, tenfold.peak_mib / base.peak_mib
+        tenfold.note = f"10× the area: {time:.1f}× the time, {memory:.2f}× the memory"
+        rows += [base, tenfold]
+    return rows
+
+
+def resume(settings: Settings) -> list[Row]:
+    """Each job killed at 60% of a whole run's time, and run again."""
+    rows = []
+    for job in (superres_job(settings.side(3072)), synth_job(25 * settings.scale)):
+        [whole], [command] = settings.turns(job, rounds=1), job.values()
+        again = WORK / "again"
+        measure(command, again, kill_after=0.6 * whole.seconds)
+        if (again / "out.tif").exists():
+            sys.exit(f"{whole.name}: an output exists after the kill.")
+        rerun = Row.of("the same, after a kill at 60%", [measure(command, again)])
+        difference = largest_difference(WORK / "out.tif", again / "out.tif")
+        rerun.note = f"{rerun.seconds / whole.seconds:.0%} of a whole run; pixels within {difference:g} DN"
+        rows += [whole, rerun]
+    return rows
+
+
+def largest_difference(first: Path, second: Path) -> float:
+    with rasterio.open(first) as one, rasterio.open(second) as other:
+        return max(
+            float(np.abs(one.read(window=window, out_dtype="int32") - other.read(window=window)).max())
+            for _, window in one.block_windows()
+        )
+
+
+def small(settings: Settings) -> list[Row]:
+    """Start-up, small inputs, render and the Python interface."""
+    sample = {"aoi": str(ROOT / "sample_aoi/area.geojson"), "osm": str(ROOT / "sample_aoi/map.geojson")}
+    options = [f"--{name}={path}" for name, path in sample.items()]
+    km2 = 25 * settings.scale
+
+    def python(call: str) -> Command:
+        return [sys.executable, "-c", f"import geogen; geogen.{call}.load()"]
+
+    return settings.turns(
+        {
+            "--help": [*GEOGEN, "--help"],
+            "models": [*GEOGEN, "models"],
+            "render, the 1 km² sample": [*GEOGEN, "render", *options, "--out=out.tif"],
+            f"render, {km2:g} km²": [*GEOGEN, "render", *town(km2), "--out=out.tif"],
+            "synth, the 1 km² sample": [*GEOGEN, "synth", *options, *TO_FILE],
+            "geogen.synth, the same to an array": python(f"synth(**{sample!r}, device='cpu')"),
+            **superres_job(256),
+            "geogen.superres, the same to an array": python(f"superres({str(scene(256))!r}, device='cpu')"),
+        }
+    )
+
+
+def tile(settings: Settings) -> list[Row]:
+    """A whole 10,980 px Sentinel-2 tile. It needs about 25 GB of disk, and runs only when named."""
+    [row] = settings.turns(superres_job(settings.side(10_980)), rounds=1)
+    row.note = f"writes {(WORK / 'out.tif').stat().st_size / 1e9:.1f} GB"
+    return [row]
+
+
+CASES = {case.__name__: case for case in (superres, synth, growth, resume, small, tile)}
+
+
+def run_case(name: str, settings: Settings) -> list[Row]:
+    try:
+        return CASES[name](settings)
+    finally:
+        shutil.rmtree(WORK, ignore_errors=True)

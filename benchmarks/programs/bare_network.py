@@ -1,0 +1,42 @@
+"""Prints the seconds that the bundled synth network alone takes for so many pixels. Argument: PIXELS
+
+No start-up, map, tint, noise, context or file: only the layers, in the precision and threads of a real run.
+"""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+
+from geogen.models.card import find_model
+from geogen.models.compact.synth import load
+from geogen.models.devices import inference
+from geogen.models.interface import Sampling
+from geogen.models.loading import resolve_sampling
+from geogen.mosaic.workers import cores
+
+CPU = torch.device("cpu")
+
+pixels = int(sys.argv[1])
+folder = find_model(None, "synth")
+model = load(folder, resolve_sampling(folder.card, Sampling()), CPU)
+side = model.tiling.window
+guide = torch.rand(1, 6, side, side).contiguous(memory_format=torch.channels_last)
+first = torch.zeros(1, dtype=torch.long)
+
+
+def window(_: int) -> None:
+    with inference(CPU):
+        conditions = model.network.condition(guide, first, first, {"map": 0.5, "wavelet": 1.0})
+        for step in model.schedule:
+            model.network(guide[:, :3], torch.tensor([step.time]), conditions)
+
+
+torch.set_num_threads(1)
+windows = cores() * max(1, round(pixels / side**2 / cores()))
+with ThreadPoolExecutor(cores()) as pool:
+    list(pool.map(window, range(cores())))  # warms up
+    start = time.perf_counter()
+    list(pool.map(window, range(windows)))
+    print((time.perf_counter() - start) * pixels / (windows * side**2))

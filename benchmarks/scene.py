@@ -1,0 +1,52 @@
+"""A made-up Sentinel-2 scene. Its texture matters, because it sets the cost of compressing the result."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.windows import Window
+
+BANDS = ("B04", "B03", "B02", "B08")
+COVERS = np.array(
+    [  # reflectance × 10,000 in each band; then the strength of the texture, and the share of the ground
+        (280, 450, 260, 2900, 0.22, 0.30),  # woods
+        (480, 720, 420, 3700, 0.10, 0.30),  # crops
+        (1500, 1150, 820, 2400, 0.08, 0.22),  # bare soil
+        (1250, 1100, 950, 2100, 0.45, 0.15),  # town
+        (260, 420, 380, 200, 0.03, 0.03),  # water
+    ]
+)
+PARCEL_PIXELS = 500
+BLOCK = 1024
+
+
+def write_scene(path: Path, side: int) -> None:
+    profile = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 399_960, 0, -10, 5_600_040)}
+    layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "compress": "deflate", "predictor": 2}
+    with rasterio.open(
+        path, "w", "GTiff", side, side, 4, dtype="uint16", nodata=0, **profile, **layout
+    ) as file:
+        file.descriptions = BANDS
+        for row in range(0, side, BLOCK):
+            for column in range(0, side, BLOCK):
+                height, width = min(BLOCK, side - row), min(BLOCK, side - column)
+                pixels = _landscape(np.random.default_rng([row, column]))
+                file.write(pixels[:, :height, :width], window=Window(column, row, width, height))
+
+
+def _landscape(rng: np.random.Generator) -> NDArray[np.uint16]:
+    """Parcels with sharp edges and texture at every scale, through a sensor's blur and noise."""
+    centres = (rng.random((BLOCK, BLOCK)) > 1 / PARCEL_PIXELS).astype(np.uint8)
+    _, parcels = cv2.distanceTransformWithLabels(centres, cv2.DIST_L2, 3)
+    covers = rng.choice(COVERS, parcels.max() + 1, p=COVERS[:, 5]).astype(np.float32)
+    covers[:, :4] *= rng.lognormal(0, 0.15, (len(covers), 4))
+    ground = covers[parcels]
+    texture = np.zeros((BLOCK, BLOCK), np.float32)
+    for octave in range(6):
+        noise = rng.standard_normal((BLOCK >> octave,) * 2, np.float32)
+        texture += cv2.resize(noise, (BLOCK, BLOCK), interpolation=cv2.INTER_CUBIC) / 2
+    seen = cv2.GaussianBlur(ground[..., :4] * np.exp(ground[..., 4] * texture)[..., None], (0, 0), 0.55)
+    seen += 12 * rng.standard_normal(seen.shape, np.float32)
+    return seen.clip(1, 15_000).astype(np.uint16).transpose(2, 0, 1)
