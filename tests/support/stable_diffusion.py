@@ -15,10 +15,12 @@ from tokenizers.pre_tokenizers import ByteLevel
 from transformers import CLIPTextConfig, CLIPTextModel
 
 from geogen.models.card import Card, read_folder
+from geogen.models.sd21.backbone import sampling_dtype
 from geogen.models.sd21.cards import synth_defaults
 from geogen.models.sd21.files import card_reference, describe
 from geogen.models.sd21.synth import new_controlnet
 
+CPU = torch.device("cpu")
 FULL = {
     "unet": {
         "sample_size": 64,
@@ -53,24 +55,25 @@ def build_unet(sizes):
     return UNet2DConditionModel(use_linear_projection=True, **sizes["unet"])
 
 
-def write_backbone(folder, sizes=TINY, prediction="epsilon", dtype=torch.float32):
+def write_backbone(folder, sizes=TINY, device=CPU):
     torch.manual_seed(0)
     letters = sorted(ByteLevel.alphabet())
     words = [*letters, *(f"{letter}</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
     ends = {"bos_token_id": len(words) - 2, "eos_token_id": len(words) - 1}
-    networks = {
-        "unet": build_unet(sizes),
-        "vae": AutoencoderKL(
-            down_block_types=["DownEncoderBlock2D"] * 4,
-            up_block_types=["UpDecoderBlock2D"] * 4,
-            **sizes["vae"],
-        ),
-        "text_encoder": CLIPTextModel(CLIPTextConfig(vocab_size=len(words), **ends, **sizes["text"])),
-    }
+    with device:
+        networks = {
+            "unet": build_unet(sizes),
+            "vae": AutoencoderKL(
+                down_block_types=["DownEncoderBlock2D"] * 4,
+                up_block_types=["UpDecoderBlock2D"] * 4,
+                **sizes["vae"],
+            ),
+            "text_encoder": CLIPTextModel(CLIPTextConfig(vocab_size=len(words), **ends, **sizes["text"])),
+        }
     for part, network in networks.items():
-        torch.nn.Module.to(network, dtype).save_pretrained(folder / part)
+        torch.nn.Module.to(network, sampling_dtype(device)).save_pretrained(folder / part)
     betas = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
-    scheduler = PNDMScheduler(**betas, skip_prk_steps=True, steps_offset=1, prediction_type=prediction)
+    scheduler = PNDMScheduler(**betas, skip_prk_steps=True, steps_offset=1)
     scheduler.register_to_config(clip_sample=False)
     scheduler.save_pretrained(folder / "scheduler")
     (folder / "tokenizer").mkdir()
@@ -95,19 +98,22 @@ def write_backbone(folder, sizes=TINY, prediction="epsilon", dtype=torch.float32
     return folder
 
 
-def stir(network, deviation=0.05):
+def stir(network):
     """Fill the zeroed connections, without which a new adapter changes nothing."""
     for parameter in network.parameters():
-        if not parameter.any():
-            torch.nn.init.normal_(parameter, std=deviation)
+        if parameter.ndim > 1 and not parameter.any():
+            torch.nn.init.normal_(parameter, std=0.3 / parameter[0].numel() ** 0.5)
     return network
 
 
-def write_controlnets(folder, backbone, names=("map", "wavelet"), deviation=0.05):
+def write_controlnets(folder, backbone, device=CPU):
     """A model folder as training leaves it, but with random branches."""
-    unet = UNet2DConditionModel.from_pretrained(backbone / "unet")
+    names = ("map", "wavelet")
+    unet = UNet2DConditionModel.from_pretrained(backbone / "unet", dtype=sampling_dtype(device))
     for name in names:
-        stir(new_controlnet(unet, 4), deviation).save_pretrained(folder / name)
+        with device:
+            branch = stir(new_controlnet(unet, 4))
+        torch.nn.Module.to(branch, sampling_dtype(device)).save_pretrained(folder / name)
     config = {"branches": {name: name for name in names}, "fits": describe(backbone, backbone.name)}
     reference = card_reference(str(backbone), folder)
     Card("random", "synth", "sd21", 1.0, config, synth_defaults(names), "carto", backbone=reference).save(

@@ -64,17 +64,18 @@ class Backbone:
         return torch.cat([self._prompts[prompt] for prompt in prompts])
 
     @torch.no_grad()
-    def encode(self, pictures: Tensor, draw: bool = False) -> Tensor:
-        """Latents of pictures from -1 to 1: the posterior's mode, or a draw from it."""
+    def encode(self, pictures: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        """Latents of pictures from -1 to 1: the posterior's mode or, with a generator, a draw from it."""
         posterior = self.vae.encode(pictures.to(self.dtype)).latent_dist
-        return (posterior.sample() if draw else posterior.mode()).float() * self.vae.config.scaling_factor
+        latents = posterior.sample(generator) if generator else posterior.mode()
+        return latents.float() * self.vae.config.scaling_factor
 
     def decode(self, latents: Tensor) -> Tensor:
         pictures = self.vae.decode((latents / self.vae.config.scaling_factor).to(self.dtype)).sample.float()
         if not pictures.isfinite().all():
             raise ModelError(
-                "The model gave pixels that are not numbers. Its training may have diverged, or half precision "
-                "overflowed: try a lower --guidance, --device cpu, or training at a lower --learning-rate."
+                "The model gave pixels that are not numbers. Its training may have diverged, or half "
+                "precision overflowed: try --device cpu, or train again at a lower --learning-rate."
             )
         return pictures
 
@@ -82,7 +83,7 @@ class Backbone:
 def load_backbone(
     given: str | None, model: ModelFolder | None, device: torch.device, dtype: torch.dtype
 ) -> Backbone:
-    """The `given` backbone, or else `model`'s own. It is checked against `model` before any weight is read."""
+    """The `given` backbone, or else `model`'s own. A misfit is refused before any weight is read."""
     name = files.backbone_name(given, model)
     folder = files.find_backbone(name)
     shape = files.describe(folder, name)
@@ -113,7 +114,7 @@ def sampling_dtype(device: torch.device) -> torch.dtype:
 
 
 def overlapping(size: int, context: int, scale: int = 1) -> Tiling:
-    """Windows that the networks see as `size` output pixels, sharing a quarter of that with each neighbour."""
+    """Windows that the networks see as `size` output pixels, sharing a quarter with each neighbour."""
     overlap = max(size // (8 * ALIGN), 1) * ALIGN
     window = (size - 2 * overlap) // scale
     return Tiling(window=window, context=context, align=window, overlap=overlap // scale)

@@ -41,7 +41,7 @@ def backbone_name(given: str | None, model: ModelFolder | None) -> str:
 
 
 def card_reference(name: str, model_folder: Path) -> str:
-    """How a card records a backbone: a hub id, or a path from the model, so that the two can move together."""
+    """How a card records a backbone: a hub id, or a path from the model, so that both can move together."""
     if not Path(name).is_dir():
         return name
     path = Path(name).resolve()
@@ -88,7 +88,7 @@ def check_fit(found: dict[str, Any], name: str, model: ModelFolder) -> None:
         if found.get(key) != wanted:
             raise ModelError(
                 f"The backbone '{name}' does not match the model '{model.card.name}': its {key} is "
-                f"{found.get(key)}, and the model needs {wanted}. Give --backbone the one that it was trained on."
+                f"{found.get(key)}, and the model needs {wanted}. Give --backbone the one it learned on."
             )
 
 
@@ -118,7 +118,8 @@ def _variant(folder: Path) -> str | None:
     names = [path.name for path in folder.glob("*.safetensors")]
     if not names:
         raise ModelError(
-            f"{folder} has no safetensors weights. geogen never loads pickles (.bin, .ckpt, .pt), which can run "
-            "code. Use a copy with safetensors; if you trust these files, diffusers' save_pretrained makes one."
+            f"{folder} has no safetensors weights. geogen never loads pickles (.bin, .ckpt, .pt), "
+            "which can run code. Use a copy with safetensors; if you trust these files, "
+            "diffusers' save_pretrained makes one."
         )
     return "fp16" if all(".fp16" in name for name in names) else None

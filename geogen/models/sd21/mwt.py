@@ -1,4 +1,4 @@
-"""MWT-Diff's trained half: the metadata-, wavelet- and time-aware encoder, and the SFT layers that it feeds."""
+"""MWT-Diff's trained half: the metadata-, wavelet- and time-aware encoder, and its SFT layers."""
 
 import math
 from collections.abc import Collection, Iterator
@@ -15,16 +15,18 @@ from geogen.models.sft import SFT
 from geogen.models.wavevit import WAVEVIT_B, WaveViT
 
 _HEADS = 4
+_WAVEVIT_STRIDE = 32
 
 
 def encoder_sizes(unet: Any, without: Collection[str] = ()) -> dict[str, Any]:
     """`MWT`'s arguments: the paper's for Stable Diffusion 2.1, and in proportion for a narrower U-Net."""
     levels = unet.config.block_out_channels
     width = max(levels[0] // 10, 1) * 8
+    wavevit = WAVEVIT_B | {"widths": [heads * max(width // 16, 1) * 2 for heads in WAVEVIT_B["heads"]]}
     return {
         "widths": [width if level < 2 else 2 * width for level in range(len(levels))],
         "embedding": 4 * width,
-        "wavevit": None if "wavevit" in without else WAVEVIT_B,
+        "wavevit": None if "wavevit" in without else wavevit,
         "metadata": "metadata" not in without,
     }
 
@@ -40,7 +42,7 @@ def residual_blocks(unet: Any) -> Iterator[tuple[int, Any]]:
 
 
 class Encoder(nn.Module):
-    """Half a U-Net over the low-resolution latent, told one vector, with a tap of equal width at each scale."""
+    """Half a U-Net over the low-resolution latent, told one vector, with an equally wide tap a scale."""
 
     def __init__(self, channels: int, widths: list[int], vector: int) -> None:
         super().__init__()
@@ -96,7 +98,9 @@ class MWT(nn.Module):
         """The embeddings that do not change with time, and the scores of the scene's classes."""
         embeddings = [self.metadata(metadata)] if self.metadata else []
         if self.wavevit:
-            embeddings.append(self.wavevit(low))
+            # With less than one token in the last stage, gradients are wrong in bfloat16 on a CPU.
+            size = [max(side, _WAVEVIT_STRIDE) for side in low.shape[2:]]
+            embeddings.append(self.wavevit(nn.functional.interpolate(low, size)))
         return embeddings, self.classifier(embeddings[-1]) if self.classifier else None
 
     def forward(

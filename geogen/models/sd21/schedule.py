@@ -44,7 +44,7 @@ class Schedule:
         origin: Origin,
         shape: tuple[int, int, int],
     ) -> Tensor:
-        """A latent from the noise at `origin`. `predict` gives the network's output for a state and a time."""
+        """A latent from the noise at `origin`. `predict` runs the network on a state and a time."""
 
         def denoise(state: Tensor, step: Step) -> Tensor:
             if step.time == _LANDING:

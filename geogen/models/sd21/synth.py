@@ -37,7 +37,7 @@ class Branch(NamedTuple):
     net: Any
     weight: float = 1.0
     stem: Callable[[Tensor], Tensor] = nn.Identity()
-    """The layers of `net` that see only the map, where they were taken out to run once and not at each step."""
+    """The layers of `net` that see only the map, if taken out to run once and not at each step."""
 
 
 def new_controlnet(unet: Any, vae_levels: int) -> Any:
