@@ -68,18 +68,18 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
     ) -> Dict[str, Any]:
         resolve = self.parameterAsOutputLayer if self.command.raster else self.parameterAsFileOutput
         out = resolve(parameters, "OUTPUT", context)
+        results = {"OUTPUT": out}
+        if self.name() == "superres" and self.parameterAsInt(parameters, "SAMPLES", context) > 1:
+            results["SPREAD"] = str(Path(out).with_name(f"{Path(out).stem}_spread{Path(out).suffix}"))
         with tempfile.TemporaryDirectory(prefix="geogen-") as scratch:
-            arguments = self._arguments(Run(parameters, context, feedback, Path(scratch)))
+            words = [self.name(), *self._arguments(Run(parameters, context, feedback, Path(scratch)))]
             try:
-                summary = run_geogen([self.name(), *arguments], Path(out), feedback)
+                summary = run_geogen(words, [Path(path) for path in results.values()], feedback)
             except QgsProcessingException as error:
                 raise QgsProcessingException(self._with_labels(str(error))) from None
 
-        results = {"OUTPUT": out}
         if self.command.raster:
             style_when_loaded(out, summary, context)
-        if self.name() == "superres" and len(summary.get("outputs", ())) > 1:
-            results["SPREAD"] = summary["outputs"][1]
         if self.name() == "eval":
             results.update(REPORT=str(Path(out, "report.html")), METRICS=str(Path(out, "metrics.json")))
         return results

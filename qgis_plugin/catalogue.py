@@ -204,6 +204,7 @@ BUILD_DATASET = Command(
             "Such as naip, a STAC address or an XYZ template.",
             advanced=True,
         ),
+        Text("COLLECTION", "--collection", "Its collection", "For a STAC address.", advanced=True),
         *AREA,
         *OSM,
         Text(

@@ -1,6 +1,7 @@
 """One run of the `geogen` command: its progress, remarks, error and result, in Processing's terms."""
 
 import json
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -39,16 +40,16 @@ class _Listener:
         self.feedback.setProgress(100 * done / total if total else 0)
 
 
-def run_geogen(words: List[str], out: Path, feedback: QgsProcessingFeedback) -> Dict[str, Any]:
-    """What the command prints for `--json`."""
+def run_geogen(words: List[str], outputs: List[Path], feedback: QgsProcessingFeedback) -> Dict[str, Any]:
+    """What the command prints for `--json`. It is told the first of `outputs`, and names any other itself."""
     command = find_command()
     mismatch = version_mismatch(command, feedback)
     if mismatch:
         feedback.pushWarning(mismatch)
 
     listener = _Listener(feedback)
-    leftovers = _own_files(out)
-    arguments = [command, *words, f"--out={out}", "--json"]
+    leftovers = [path for out in outputs for path in _own_files(out)]
+    arguments = [command, *words, f"--out={outputs[0]}", "--json"]
     try:
         code, output = run(arguments, feedback, listener, {"GEOGEN_PROGRESS": "json"})
     except QgsProcessingException:  # cancelled
@@ -67,10 +68,10 @@ def run_geogen(words: List[str], out: Path, feedback: QgsProcessingFeedback) -> 
 def _own_files(out: Path) -> List[Path]:
     """What a run that starts now may leave behind: a stopped command keeps its work, to resume from."""
     target = out.resolve()
-    scratch = target.with_name(f".{target.name}.geogen")
-    if scratch.exists():  # another run's, which may still be going
+    scratch, lock = (target.with_name(f".{target.name}.{suffix}") for suffix in ("geogen", "lock"))
+    if os.path.lexists(scratch):  # another run's, which may still be going
         return []
-    return [path for path in (target, scratch, target.with_name(f".{target.name}.lock")) if not path.exists()]
+    return [path for path in (target, scratch, lock) if not os.path.lexists(path)]
 
 
 def _remove(path: Path) -> None:

@@ -10,7 +10,6 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterCrs,
-    QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
@@ -21,11 +20,10 @@ from qgis.core import (
     QgsProcessingParameters,
     QgsProcessingParameterString,
 )
+from qgis.core import QgsProcessingParameterDefinition as Definition
 
 from . import compat
 from .layers import crs_text, raster_source, save_features
-
-Definition = QgsProcessingParameterDefinition
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What QGIS loads: the provider everywhere, and in the desktop a setting and the offer to install."""
 
-from typing import Any
+from typing import Any, Optional
 
 from qgis.core import QgsApplication
 
@@ -10,8 +10,8 @@ from .provider import GeogenProvider
 class GeogenPlugin:
     def __init__(self, iface: Any) -> None:
         self.iface = iface
-        self.provider = None
-        self.desktop = None
+        self.provider: Optional[GeogenProvider] = None
+        self.desktop: Any = None
 
     def initProcessing(self) -> None:
         if self.provider is None:

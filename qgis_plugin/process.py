@@ -8,7 +8,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Callable, Dict, List, Optional, Tuple
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedback
 from qgis.PyQt.QtCore import QCoreApplication
@@ -80,7 +80,7 @@ def _start(arguments: List[str], environment: Dict[str, str]) -> "subprocess.Pop
         ) from None
 
 
-def _read(stream: IO[str], take: Callable[[str], None]) -> threading.Thread:
+def _read(stream: Any, take: Callable[[str], None]) -> threading.Thread:
     def pump() -> None:
         with stream:
             for line in filter(None, map(str.rstrip, stream)):

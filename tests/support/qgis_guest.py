@@ -4,7 +4,6 @@ import importlib
 import json
 import os
 import sys
-import time
 import traceback
 from pathlib import Path
 from unittest import mock
@@ -38,12 +37,11 @@ def module(name):
 class Feedback(QgsProcessingFeedback):
     def __init__(self, cancel_at):
         super().__init__()
-        self.log, self.warnings, self.percents, self.cancelled = [], [], [], None
+        self.log, self.warnings, self.percents = [], [], []
 
         def on_progress(percent):
             self.percents.append(percent)
-            if cancel_at is not None and percent >= cancel_at and not self.cancelled:
-                self.cancelled = time.monotonic()
+            if cancel_at is not None and percent >= cancel_at:
                 self.cancel()
 
         self.progressChanged.connect(on_progress)
@@ -91,7 +89,6 @@ def run(name, parameters, variables=None, setting="", cancel_at=None):
             error = str(failure)
     outcome = {"results": results, "error": error, "log": feedback.log, "warnings": feedback.warnings}
     outcome["percents"] = feedback.percents
-    outcome["stopping"] = feedback.cancelled and time.monotonic() - feedback.cancelled
     for path, details in context.layersToLoadOnCompletion().items():
         if error is None:
             layer = QgsRasterLayer(path)
