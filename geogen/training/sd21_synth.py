@@ -1,6 +1,6 @@
 """Training the synthesis paper's two ControlNets on frozen Stable Diffusion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +80,7 @@ class ControlNetRecipe(StableRecipe):
         return {"noise": self.denoising_loss(predict, inner[:, _IMAGE] * 2 - 1, inner[:, _VALID], rng)}
 
     def preview(self, crop: Tensor, item: Item) -> list[Tensor]:
-        sampling = Sampling(**self.card.defaults | {"steps": PREVIEW_STEPS})
+        sampling = replace(Sampling(**self.card.defaults), steps=PREVIEW_STEPS)
         branches = [
             each._replace(weight=self.card.defaults[f"{each.name}_weight"]) for each in self._branches()
         ]

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from huggingface_hub.utils import filter_repo_objects
 from safetensors.torch import load_file, save_file
 
 from geogen.errors import ModelError
@@ -11,6 +12,7 @@ from geogen.models.card import find_model
 from geogen.models.interface import Sampling
 from geogen.models.loading import load_synthesizer
 from geogen.models.sd21 import synth
+from geogen.models.sd21.files import card_reference
 
 WEIGHTS = "diffusion_pytorch_model.safetensors"
 MAP = np.zeros((80, 80, 3), np.uint8)
@@ -102,6 +104,30 @@ def test_a_half_precision_download_is_enough(dual, copy):
 def test_the_wavelet_branch_is_not_fed_a_plain_map(dual):
     with pytest.raises(ModelError, match="--map-weight 0"):
         find_model(dual.path / "wavelet", "synth")
+
+
+def test_a_backbone_is_not_a_model(backbone):
+    with pytest.raises(ModelError, match="Give it to --backbone"):
+        find_model(backbone, "synth")
+
+
+def test_a_hub_backbone_downloads_only_what_is_loaded(backbone, dual, tmp_path, monkeypatch):
+    needed = [path.relative_to(backbone).as_posix() for path in backbone.rglob("*.*")]
+    spare = [
+        "v2-1.safetensors",
+        "v2-1.ckpt",
+        "unet/diffusion_pytorch_model.bin",
+        "vae/model.fp16.safetensors",
+    ]
+
+    def snapshot(hub_id, allow_patterns):
+        assert hub_id == "someone/stable-diffusion"
+        assert list(filter_repo_objects(needed + spare, allow_patterns=allow_patterns)) == needed
+        return backbone
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot)
+    assert load(dual, "someone/stable-diffusion")(MAP, (0, 0)).shape == (3, 64, 64)
+    assert card_reference("someone/stable-diffusion", tmp_path) == "someone/stable-diffusion"
 
 
 def test_running_out_of_memory(dual, monkeypatch):

@@ -113,6 +113,12 @@ def sampling_dtype(device: torch.device) -> torch.dtype:
     return torch.float32 if device.type == "cpu" else torch.float16
 
 
+def to_channels_last(*networks: Any) -> None:
+    """The layout in which convolutions are quickest, on a CPU and a GPU alike."""
+    for network in networks:
+        network.to(memory_format=torch.channels_last)
+
+
 def overlapping(size: int, context: int, scale: int = 1) -> Tiling:
     """Windows that the networks see as `size` output pixels, sharing a quarter with each neighbour."""
     overlap = max(size // (8 * ALIGN), 1) * ALIGN

@@ -51,6 +51,11 @@ def stock_card(folder: Path) -> Card | None:
             map_style="carto",
             limits=["A stock ControlNet: the map style and pixel size that it learned are assumed."],
         )
+    if (folder / "model_index.json").is_file():
+        raise ModelError(
+            f"{folder} is a Stable Diffusion backbone. Give it to --backbone, and --model a ControlNet "
+            "or a folder that `geogen train` finished."
+        )
     return None
 
 

@@ -16,7 +16,14 @@ from geogen.models.devices import explain_out_of_memory
 from geogen.models.interface import SCALE, SLOTS, Metadata, Origin, Sampling
 from geogen.models.measured import BLOCK, Cells
 from geogen.models.projection import enlarge
-from geogen.models.sd21.backbone import OUT_OF_MEMORY, Backbone, load_backbone, overlapping, sampling_dtype
+from geogen.models.sd21.backbone import (
+    OUT_OF_MEMORY,
+    Backbone,
+    load_backbone,
+    overlapping,
+    sampling_dtype,
+    to_channels_last,
+)
 from geogen.models.sd21.mwt import MWT
 from geogen.models.sd21.replay import Replayed
 from geogen.models.weights import stored_weights
@@ -120,6 +127,5 @@ def load(folder: ModelFolder, sampling: Sampling, device: torch.device) -> Steer
     with explain_out_of_memory(OUT_OF_MEMORY):
         backbone = load_backbone(sampling.backbone, folder, device, sampling_dtype(device))
         mwt = load_mwt(folder, backbone.unet).to(device, backbone.dtype).eval()
-        for network in (backbone.unet, backbone.vae, mwt):
-            network.to(memory_format=torch.channels_last)
+        to_channels_last(backbone.unet, backbone.vae, mwt)
         return SteeredEnlarger(backbone, mwt, folder.card.config, sampling)

@@ -22,6 +22,7 @@ from geogen.models.sd21.backbone import (
     load_backbone,
     overlapping,
     sampling_dtype,
+    to_channels_last,
 )
 from geogen.models.sd21.files import load_network
 from geogen.models.sd21.replay import Replayed
@@ -138,8 +139,7 @@ def load(folder: ModelFolder, sampling: Sampling, device: torch.device) -> Contr
             )
             for name, weight in weights.items()
         ]
-        for network in (backbone.unet, backbone.vae, *(branch.net for branch in branches)):
-            network.to(memory_format=torch.channels_last)
+        to_channels_last(backbone.unet, backbone.vae, *(branch.net for branch in branches))
         return ControlledSynthesizer(
             backbone, branches, sampling, folder.card.config.get("size", backbone.size)
         )
