@@ -38,7 +38,9 @@ def open_fmow(folder: Path, files: list[Path], sentinel: Path | None) -> Import 
     # All the dates of a site lie in one folder, and so in one split.
     for (name, path), split in zip(paths.items(), splits(folder, [p.parent for p in pictures]), strict=True):
         with reading(path.with_suffix(".json")):
-            metadata, label = _describe(json.loads(path.with_suffix(".json").read_bytes()), whole=bool(lows))
+            # Python writes a missing number as NaN.
+            fields = json.loads(path.with_suffix(".json").read_bytes(), parse_constant=lambda _: None)
+            metadata, label = _describe(fields, whole=bool(lows))
         records.append(ChipRecord(name, split, "fmow", metadata=metadata, label=label))
     sizes = [record.metadata.pixel_size for record in records if record.metadata.pixel_size]
     if not sizes:

@@ -52,7 +52,8 @@ def test_fmow_gives_the_central_square_with_its_metadata(tmp_path):
 def test_fmow_without_place_date_or_class(tmp_path):
     write_fmow(tmp_path)
     note = min(tmp_path.rglob("*.json"))
-    note.write_text(json.dumps({"gsd": 1, "img_width": 384, "img_height": 256}), encoding="utf-8-sig")
+    fields = {"gsd": 1, "img_width": 384, "img_height": 256, "cloud_cover": float("nan")}
+    note.write_text(json.dumps(fields), encoding="utf-8-sig")
     record = open_import(tmp_path, "superres").records[0]
     assert (record.metadata, record.label) == (Metadata(pixel_size=2.0), None)
 
