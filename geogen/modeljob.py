@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from geogen import __version__
@@ -92,8 +93,9 @@ def generated_tags(
     **settings: object,
 ) -> dict[str, str]:
     """The tags of a generated raster. `source_type` is IPTC's term, such as "trainedAlgorithmicMedia"."""
-    # The backbone may be a path on this machine, and the seed has its own tag.
-    chosen = {**vars(sampling), "backbone": None, "seed": None, **settings}
+    backbone = sampling.backbone or folder.card.backbone
+    # Only the backbone's name, as it may be a path on this machine. The seed has its own tag.
+    chosen = {**vars(sampling), "backbone": backbone and Path(backbone).name, "seed": None, **settings}
     return {
         "GENERATED": "yes",
         "DIGITAL_SOURCE_TYPE": SOURCE_TYPES + source_type.removeprefix(SOURCE_TYPES),
