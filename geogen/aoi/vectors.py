@@ -1,8 +1,6 @@
 """The polygons of a vector file or table, as one shape."""
 
 import logging
-import warnings
-import zipfile
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +11,7 @@ from numpy.typing import NDArray
 from odc.geo import Geometry
 
 from geogen.aoi.projections import read_crs
+from geogen.aoi.vector_files import reading_vectors
 from geogen.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,51 +58,25 @@ def polygon_parts(shapes: NDArray[Any]) -> NDArray[Any]:
 
 def _file_polygons(path: Path, layer: str) -> tuple[NDArray[Any], str | None]:
     import pyogrio
-    from pyogrio.errors import DataLayerError, DataSourceError
 
     if not path.exists():
         raise InputError(f"There is no file {path}. Check the path given to --aoi.")
     found = {}
-    try:
-        source = _gdal_name(path)
-        with warnings.catch_warnings(action="ignore"):  # GDAL remarks on the heights and rings that we mend
-            for name in [layer] if layer else [name for name, kind in pyogrio.list_layers(source) if kind]:
-                # Field names are not used, and Latin-1 decodes whatever bytes they have.
-                meta, _, shapes, _ = pyogrio.raw.read(source, layer=name, columns=[], encoding="latin1")
-                if shapes is not None and (parts := polygon_parts(shapely.from_wkb(shapes, "fix"))).size:
-                    found[name] = parts, meta["crs"]
-                    if lost := sum(shape is None for shape in shapes):
-                        log.warning(
-                            f"{lost} feature(s) of {path.name} have no readable shape, and are left out."
-                        )
-    except (DataSourceError, DataLayerError, zipfile.BadZipFile, EOFError) as error:
-        cause = str(error).partition("; It might help")[0].strip().rstrip(".")
-        raise InputError(
-            f"{path} cannot be read as a vector file ({cause}). "
-            "Give --aoi a whole GeoJSON, GeoPackage or shapefile."
-        ) from error
+    next_step = "Give --aoi a whole GeoJSON, GeoPackage or shapefile."
+    with reading_vectors(path, "cannot be read as a vector file", next_step) as source:
+        for name in [layer] if layer else [name for name, kind in pyogrio.list_layers(source) if kind]:
+            # Field names are not used, and Latin-1 decodes whatever bytes they have.
+            meta, _, shapes, _ = pyogrio.raw.read(source, layer=name, columns=[], encoding="latin1")
+            if shapes is not None and (parts := polygon_parts(shapely.from_wkb(shapes, "fix"))).size:
+                found[name] = parts, meta["crs"]
+                if lost := sum(shape is None for shape in shapes):
+                    log.warning(f"{lost} feature(s) of {path.name} have no readable shape, and are left out.")
     if len(found) > 1:
         raise InputError(
             f"{path} has polygons in several layers: {', '.join(found)}. "
             f'Choose one with --aoi "{path}|layername={next(iter(found))}".'
         )
     return next(iter(found.values()), (np.empty(0), None))
-
-
-def _gdal_name(path: Path) -> str:
-    if path.suffix.lower() == ".shp":
-        # GDAL reads the lost shapes of a cut shapefile as empty ones. Its header gives its length, in words.
-        with path.open("rb") as file:
-            if 2 * int.from_bytes(file.read(28)[24:]) > path.stat().st_size:
-                raise EOFError("it is cut short")
-    if path.suffix.lower() == ".zip":
-        # GDAL looks only at the top of an archive, and people zip the folder.
-        with zipfile.ZipFile(path) as archive:
-            members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
-        folders = {name.rpartition("/")[0] for name in members if name.lower().endswith(".shp")}
-        if len(folders) == 1:
-            return f"/vsizip/{path.absolute().as_posix()}/{folders.pop()}"
-    return str(path)
 
 
 def _checked(shape: Geometry, name: str) -> Geometry:

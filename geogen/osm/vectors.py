@@ -2,9 +2,8 @@
 
 import json
 import re
-import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ import shapely
 from numpy.typing import NDArray
 
 from geogen.aoi.projections import read_crs
+from geogen.aoi.vector_files import reading_vectors
 from geogen.errors import InputError
 from geogen.osm.features import Reading, Shape
 from geogen.osm.scanline import Bounds
@@ -36,15 +36,13 @@ _MISSING = {"", "none", "null", "nan", "<na>"}
 def read_vectors(path: Path) -> Reading:
     import pyogrio
 
-    # pyogrio would read ! and ; as parts of a URL, but hands GDAL's virtual paths on untouched.
-    address = f"/vsisubfile/0,{path}" if re.search("[!;]", str(path)) else path
     remarks: list[str] = []
 
     def shapes() -> Iterator[Shape]:
         for layer, info in layers.items():
             wanted = [name for name in info["fields"] if _key(name) in _COLUMNS]
             for first in count(0, _BATCH):
-                with _reading(path):
+                with _reading(path) as address:
                     meta, _, wkb, columns = pyogrio.raw.read(
                         address, layer=layer, columns=wanted, skip_features=first, max_features=_BATCH
                     )
@@ -57,7 +55,7 @@ def read_vectors(path: Path) -> Reading:
                 if len(wkb) < _BATCH:
                     break
 
-    with _reading(path):
+    with _reading(path) as address:
         names = [name for name, kind in pyogrio.list_layers(address) if kind and name not in _ROUTE_LAYERS]
         layers = {name: pyogrio.read_info(address, layer=name) for name in names}
     if any(info["features"] for info in layers.values()):
@@ -66,19 +64,9 @@ def read_vectors(path: Path) -> Reading:
     return Reading(shapes(), next(bounds, None), remarks)
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    from pyogrio.errors import DataLayerError, DataSourceError
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # GDAL remarks on repeated ids and open rings
-            yield
-    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
-        cause = str(error).partition("; It might help")[0].strip().rstrip(".")
-        raise InputError(
-            f"{path} is cut short, damaged or not a map ({cause}). "
-            "Give --osm a whole .osm.pbf, .osm, GeoJSON or GeoPackage file."
-        ) from error
+def _reading(path: Path) -> AbstractContextManager[str]:
+    next_step = "Give --osm a whole .osm.pbf, .osm, GeoJSON or GeoPackage file."
+    return reading_vectors(path, "is cut short, damaged or not a map", next_step)
 
 
 def _declared_bounds(path: Path, crs: str | None) -> Bounds | None:

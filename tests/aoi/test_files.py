@@ -47,6 +47,16 @@ def test_any_format_and_crs_gives_the_same_mask(tmp_path, name, crs):
     assert str(tmp_path) not in area.label
 
 
+@pytest.mark.parametrize("name", ["a.geojson", "a.gpkg", "a.shp", "a.tif"])
+def test_signs_in_a_path_are_only_signs(tmp_path, name):
+    (tmp_path / "plain").mkdir()
+    table(RING).to_file(tmp_path / "plain" / name.replace(".tif", ".fgb"))
+    raster(tmp_path / "plain" / "a.tif", crs="EPSG:32632", transform=NORTH_UP)
+    path = (tmp_path / "plain").rename(tmp_path / "new! #2; 50%") / name
+    area = resolve_area(like=path) if name == "a.tif" else resolve_area(aoi=path)
+    assert area.km2 == pytest.approx(0.0024 if name == "a.tif" else 0.0096, rel=0.01)
+
+
 @pytest.mark.parametrize("folder", ["", "parcels"])
 def test_a_zipped_shapefile_works(tmp_path, folder):
     (tmp_path / "in" / folder).mkdir(parents=True)
