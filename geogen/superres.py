@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,14 +16,15 @@ from geogen.cache import DAY, cache_folder, drop_expired
 from geogen.enlarging import SuperresJob, crop_window, enlarged
 from geogen.errors import InputError, OutputError
 from geogen.imagery.bands import VISIBLE, band_id, split_names
-from geogen.imagery.opening import Names, SceneInput, open_scene, open_scenes
+from geogen.imagery.fetched import open_fetched
+from geogen.imagery.opening import Names, SceneInput, open_scenes
 from geogen.imagery.scene import Scene
 from geogen.modeljob import likely_seconds
 from geogen.models.card import find_model
 from geogen.models.interface import Sampling
 from geogen.models.loading import resolve_sampling
 from geogen.mosaic.engine import run_job
-from geogen.mosaic.job import Raster
+from geogen.mosaic.job import Band, Raster
 from geogen.mosaic.output import check_geotiff
 from geogen.mosaic.plan import Plan
 from geogen.mosaic.result import Mosaic
@@ -87,11 +88,11 @@ def superres(
     """Enlarge a scene four times, so that reducing the result gives the scene back.
 
     `scene` is a file, folder, zip, https address or xarray object, or a list of them; with `date` and an
-    area, it is fetched. The result is written to `out`, else beside the input; that of an array, or of a
-    fetched scene, stays in memory unless `out` is given.
+    area, it is fetched. The result is written to `out`, a file or a folder, or else kept in memory.
 
     Returns a (band, y, x) array with its CRS, or a list of them for several scenes. With `samples`, it has
-    the coordinate `spread`. With `dry_run` it is a `Plan`, and with `as_array=False`, the `Results`.
+    the coordinate `spread`. With `dry_run` it is a `Plan`. With `as_array=False`, as the command calls it,
+    it is the `Results`, and they are written beside the inputs unless `out` is given.
     """
     folder = find_model(model, "superres")
     sampling = resolve_sampling(folder.card, Sampling(seed, steps, backbone=backbone))
@@ -114,27 +115,28 @@ def superres(
         if out is None and not (as_array or dry_run):
             raise InputError("A fetched scene has no file to be written beside. Give --out.")
         paths, wanted = _files(out, samples, overwrite, others), bands or _bands_to_fetch(only)
-        request = named | {"date": date, "catalog": catalog, "bands": wanted, "max_area": max_area}
+        request: dict[str, Any] = {"date": date, "catalog": catalog, "bands": wanted, "max_area": max_area}
         ground = areas.required(area).geometry
         if dry_run:
-            (source,) = fetch(**request, dry_run=True).rasters
-            return plan([replace(source, grid=enlarged(source.grid))], paths)
+            (source,) = fetch(**named, **request, dry_run=True).rasters
+            picked = source.bands if only is None else tuple(map(Band, split_names(only, "--only")))
+            return plan([replace(source, grid=enlarged(source.grid), bands=picked)], paths)
         # An interrupted run finds its download again, and so can be continued.
         download = _download_path(ground.wkt, str(ground.crs), date, catalog, wanted, paths or uuid4())
         if not download.exists():
-            fetch(**request, out=download, as_array=False, progress=progress)
-        fetched = open_scene(download)
-        scenes, area = [replace(fetched, name=fetched.tags["SOURCES"], beside=None)], None
+            fetch(**named, **request, out=download, as_array=False, progress=progress)
+        scenes, area = [open_fetched(download)], None
 
     with ExitStack() as stack:
         for each in scenes:
-            stack.enter_context(closing(each))
+            stack.callback(each.close)
         jobs = [
             SuperresJob(each, crop_window(each, area), each.pick(only), samples, folder, sampling, device)
             for each in scenes
         ]
         inputs = [*others, *(path for job in jobs for path in job.inputs)]
-        outs = [_files(path, samples, overwrite, inputs) for path in _outputs(scenes, out)]
+        names = [None] * len(scenes) if out is None and as_array else _outputs(scenes, out)
+        outs = [_files(name, samples, overwrite, inputs) for name in names]
         for job in jobs:
             job.check_size(areas.LIMIT_KM2 if max_area is None else max_area)
         made: list[Any] = []

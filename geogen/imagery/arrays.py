@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
+from rasterio import Affine
 from rioxarray.exceptions import RioXarrayError
 
 from geogen.errors import InputError
@@ -21,13 +22,13 @@ class ArraySource(Source):
     def __init__(self, data: xr.DataArray | xr.Dataset) -> None:
         try:
             plane = (data.rio.y_dim, data.rio.x_dim)
-            # The stored transform goes stale when an array is strided or flipped; its coordinates do not.
             self.grid = GeoBox(data.rio.shape, _transform(data), data.rio.crs or None)
         except RioXarrayError as error:
             raise InputError(
                 "The array has no x and y dimensions. Name them with `.rio.set_spatial_dims`."
             ) from error
-        variables = [data] if isinstance(data, xr.DataArray) else list(data.data_vars.values())
+        variables = [data] if isinstance(data, xr.DataArray) else data.data_vars.values()
+        variables = [v.assign_attrs(data.attrs | v.attrs) for v in variables]  # `to_dataset` moves them up
         layers = [layer for v in variables if set(plane) <= set(v.dims) for layer in _layers(v, plane)]
         if (
             not layers
@@ -75,13 +76,36 @@ class ArraySource(Source):
             raise InputError(f"The file behind the array cannot be read ({error}). Open it again.") from error
 
 
-def _transform(data: xr.DataArray | xr.Dataset) -> Any:
-    stored = data.rio._cached_transform()
-    if stored is not None and not stored.is_rectilinear:
+def _transform(data: xr.DataArray | xr.Dataset) -> Affine:
+    """From the coordinates, since the stored one goes stale when an array is cut, strided or flipped."""
+    mapping = data.coords.get(data.rio.grid_mapping)
+    numbers = "" if mapping is None else mapping.attrs.get("GeoTransform", "")
+    stored = Affine.from_gdal(*map(float, numbers.split())) if numbers else Affine.identity()
+    if stored.b or stored.d:
         return stored
-    measured = data.rio.transform(recalc=True)
-    # Rounding in the coordinates must not nudge a transform that is still right.
-    return stored if stored and stored.almost_equals(measured, 1e-7 * abs(measured.a)) else measured
+    across, left = _spacing(data, data.rio.x_dim, stored.a, stored.c)
+    down, top = _spacing(data, data.rio.y_dim, stored.e, stored.f)
+    return Affine(across, 0, left, 0, down, top)
+
+
+def _spacing(data: xr.DataArray | xr.Dataset, dim: Any, step: float, edge: float) -> tuple[float, float]:
+    """An axis's step and first edge: those given while they fit, since they have no rounding error."""
+    if dim not in data.coords:
+        return step, edge
+    centres, places = data.coords[dim].values.astype(float), np.arange(data.sizes[dim])
+
+    def fits(step: float, first: float, share: float) -> bool:
+        return bool(step) and np.allclose(centres, first + step * places, 0, share * abs(step))
+
+    if fits(step, edge + step / 2, 1e-3):
+        return step, edge
+    if not fits(step, centres[0], 1e-3):
+        step = float(centres[-1] - centres[0]) / places[-1]
+    if not fits(step, centres[0], 0.25):
+        raise InputError(
+            f"The array's {dim} coordinates are unevenly spaced. Put it on a regular grid first."
+        )
+    return step, float(centres[0]) - step / 2
 
 
 def _layers(variable: xr.DataArray, plane: tuple[Any, Any]) -> list[tuple[xr.DataArray, Band]]:
@@ -98,21 +122,21 @@ def _layers(variable: xr.DataArray, plane: tuple[Any, Any]) -> list[tuple[xr.Dat
     arrays = list(variable.transpose(axis, *plane)) if long else [variable.transpose(*plane)]
     labels = np.atleast_1d(variable.coords[axis].values).tolist() if axis in variable.coords else []
 
+    if not long and not labels and variable.name not in (None, "band_data"):
+        labels = [variable.name]
+    listed = np.atleast_1d(variable.attrs.get("long_name", [])).tolist()
+    places = [n - 1 if isinstance(n, int) else listed.index(n) if n in listed else -1 for n in labels]
+
     def each(*keys: str, default: Any) -> list[Any]:
         value = next((variable.attrs[key] for key in keys if key in variable.attrs), default)
         if np.ndim(value) == 0:
             return [value] * len(arrays)
-        # rioxarray's lists describe the whole file, also after `.sel(band=...)`.
-        if labels and all(isinstance(label, int) and 0 < label <= len(value) for label in labels):
-            return [value[label - 1] for label in labels]
+        # Such lists describe the whole file, also after `.sel(band=...)`.
+        if places and all(0 <= place < len(value) for place in places):
+            return [value[place] for place in places]
         return list(value) if len(value) == len(arrays) else [default] * len(arrays)
 
-    if labels and all(isinstance(label, str) for label in labels):
-        names = labels
-    elif not long and variable.name not in (None, "band_data"):
-        names = [str(variable.name)]
-    else:
-        names = each("long_name", default=None)
+    names = labels if labels and all(isinstance(n, str) for n in labels) else each("long_name", default=None)
     scales, offsets = each("scales", "scale_factor", default=1), each("offsets", "add_offset", default=0)
     facts = zip(arrays, names, scales, offsets, each("units", default=None), strict=True)
     return [

@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import TYPE_CHECKING, TypeAlias
 
 from geogen.errors import InputError
@@ -150,9 +150,14 @@ def _band_label(source: Source) -> str | None:
     return described if band_id(described) else band_in_file_name(source.stem)
 
 
+def _is_original(image: PurePath) -> bool:
+    """A converted copy that merely lies beside the XML may have had its offset taken off already."""
+    return image.suffix.lower() == ".jp2" or "GRANULE" in image.parts
+
+
 def _product_above(path: Path | None) -> tuple[Path, Product] | None:
-    """The product's folder and XML, for one of its own images. A converted copy may have lost the offset."""
-    if path is None or path.suffix.lower() != ".jp2":
+    """The folder and XML of the product that the image belongs to."""
+    if path is None or not _is_original(path):
         return None
     for folder in path.parents[:5]:
         for xml in folder.glob("MTD_MSIL*.xml"):
@@ -163,7 +168,7 @@ def _product_above(path: Path | None) -> tuple[Path, Product] | None:
 def _product_in_zip(path: Path, member: PurePosixPath) -> tuple[Path, Product] | None:
     with _archive(path) as archive:
         for xml in map(PurePosixPath, archive.namelist()):
-            if PRODUCT_XML.fullmatch(xml.name) and xml.parent in member.parents and member.suffix == ".jp2":
+            if PRODUCT_XML.fullmatch(xml.name) and xml.parent in member.parents and _is_original(member):
                 return path.with_name(xml.parent.name or path.name), Product.parse(
                     archive.read(str(xml)), xml.name
                 )

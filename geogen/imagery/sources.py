@@ -71,6 +71,10 @@ class Source(ABC):
 
 
 class FileSource(Source):
+    _drivers: Sequence[str] | None = None
+    _file: DatasetReader | None
+    _lock: threading.Lock
+
     def __init__(self, path: Path, member: str | None = None) -> None:
         self.path = path
         place = PurePosixPath(path.parent.name, path.name, member or "")
@@ -109,8 +113,7 @@ class FileSource(Source):
         vars(self).update(state, _lock=threading.Lock())
 
     def _describe(self) -> None:
-        self._file: DatasetReader | None = None
-        self._lock = threading.Lock()
+        self._file, self._lock = None, threading.Lock()
         with self.opened() as file:
             if not file.count or any(dtype.startswith("complex") for dtype in file.dtypes):
                 raise InputError(f"{self.name} holds no bands of real numbers. Give a GeoTIFF of the scene.")
@@ -129,7 +132,7 @@ class FileSource(Source):
             with self._lock, rasterio.Env(**self._settings):
                 if self._file is None:
                     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-                        self._file = DatasetReader(self._address, sharing=False)
+                        self._file = DatasetReader(self._address, driver=self._drivers, sharing=False)
                 yield self._file
         except (RasterioError, CPLE_BaseError) as error:
             root: BaseException = error
@@ -149,6 +152,8 @@ class FileSource(Source):
 
 
 class WebSource(FileSource):
+    _drivers = ("GTiff", "JP2OpenJPEG")  # a VRT from a server could point GDAL at local files
+
     def __init__(self, url: str) -> None:
         from geogen import web
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from geogen.models.interface import SCALE
 from geogen.models.measured import BLOCK, Cells
 
-_STRIP = 64
+_STRIP = 48
 _NEGLIGIBLE = 1e-8
 
 

@@ -11,10 +11,11 @@ from geogen.models.bands_grid import BandGrid
 from geogen.models.interface import SCALE
 from geogen.models.measured import BLOCK, LARGEST_VALUE, SATURATED
 
-_ROUNDS = ((5, 2.0, 0.2), (10, 2.2, 0.5), (20, 2.2, 0.75))
-"""Iterations, step and momentum. Each round works only where the last left an error."""
+_ROUNDS = ((0.0, 8, 0.35), (1.0, 10, 0.6), (5.0, 20, 0.75))
+"""The error in `_LEVELS` that a round leaves alone, its iterations, and their momentum."""
+_STEP = 2.3
 _LEVELS = 3000
-"""Between black and white, for floats, which have no smallest step of their own."""
+"""Between black and white, as in Sentinel-2's digital numbers."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,13 @@ class Range:
     white: float
 
     @property
+    def level(self) -> float:
+        return (self.white - self.black) / _LEVELS
+
+    @property
     def step(self) -> float:
-        return (self.white - self.black) / _LEVELS if self.dtype.kind == "f" else 1
+        """The least difference that counts."""
+        return self.level if self.dtype.kind == "f" else 1
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -60,8 +66,7 @@ def settle(high: Tensor, low: Tensor, usable: Tensor, grid: BandGrid, valid: Ran
     ceiling: Any = valid.limits[1]
     weight = usable.float()
     if usable.all() and isinstance(floor, float | int):
-        least, most = high.aminmax()
-        if least >= floor and most <= ceiling:
+        if high.amin() >= floor and high.amax() <= ceiling:
             return
     else:
         floor, ceiling = grid.nearest(floor * weight), grid.nearest(ceiling * weight)
@@ -69,8 +74,8 @@ def settle(high: Tensor, low: Tensor, usable: Tensor, grid: BandGrid, valid: Ran
     high.clamp_(floor, ceiling)
     residual = low - weight * grid.reduce(high)
 
-    for iterations, step, momentum in _ROUNDS:
-        wrong = residual.abs() > 0.2 * valid.step
+    for tolerance, iterations, momentum in _ROUNDS:
+        wrong = residual.abs() > max(0.2 * valid.step, tolerance * valid.level)
         rows, columns = wrong[grid.rows.block_cells].any(1)[:, grid.columns.block_cells].any(2).nonzero().T
         if not len(rows):
             return
@@ -83,7 +88,7 @@ def settle(high: Tensor, low: Tensor, usable: Tensor, grid: BandGrid, valid: Ran
         target = error + shares * blocks.reduce(start)
         push, velocity, pixels = torch.zeros_like(error), torch.zeros_like(error), torch.empty_like(start)
         for _ in range(iterations):
-            push.add_(velocity.mul_(momentum).add_(error, alpha=step))
+            push.add_(velocity.mul_(momentum).add_(error, alpha=_STEP))
             blocks.add_linear(start, push, pixels).clamp_(*bounds)
             error = target.addcmul(shares, blocks.reduce(pixels), value=-1)
         blocks.put(high, pixels)

@@ -15,6 +15,8 @@ from geogen.models.interface import SCALE
 def reduce(high: Tensor, factor: int = SCALE) -> Tensor:
     """Antialiased bilinear reduction, by which an output is compared with its input."""
     size = (high.shape[-2] // factor, high.shape[-1] // factor)
+    if size[1] == 1 < size[0]:  # for a result one pixel wide, torch repeats the first row
+        return reduce(high.mT, factor).mT
     return interpolate(_precise(high), size, mode="bilinear", antialias=True)
 
 
