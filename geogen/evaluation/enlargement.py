@@ -14,8 +14,12 @@ from geogen.datasets.folder import Chip, ChipRecord, unit_range
 from geogen.evaluation.comparison import Comparison, Judges, Mean, Reference, grown, ratio
 from geogen.evaluation.results import ChipResult, SetResult, Table, jpeg
 from geogen.evaluation.sets import ChipSet, Frame
+from geogen.models.bands import enlarge_bands
+from geogen.models.bands_plan import BandPlan, Side
+from geogen.models.bands_plan import Frame as BandFrame
 from geogen.models.interface import SCALE, SLOTS, Enlarger, Origin
-from geogen.models.projection import enlarge, project, reduce
+from geogen.models.measured import BLOCK, Cells, Measured
+from geogen.models.projection import enlarge, reduce
 from geogen.progress import Progress, silent
 from geogen.training.metrics import Floats, Mask, back_projection, rank_correlation
 from geogen.training.sensor import SENSOR_SIGMA, simulate_sensor
@@ -33,29 +37,43 @@ class _Pair:
     origin: Origin
     real: Floats
     valid: Mask
-    low: Tensor
+    low: Floats
     brightest: float
 
     @classmethod
     def of(cls, record: ChipRecord, chip: Chip, origin: Origin) -> "_Pair":
         whole = tuple(slice(side // SCALE * SCALE) for side in chip.valid.shape)
         real = unit_range(chip.image[whole])
-        low = simulate_sensor(_tensor(real)) if chip.low is None else _tensor(unit_range(chip.low))
+        low = _array(simulate_sensor(_tensor(real))) if chip.low is None else unit_range(chip.low)
         # The sensor smears whatever fills invalid ground into its neighbours.
         valid = ~grown(~chip.valid[whole], 2 * SCALE)
-        brightest = float(unit_range(np.full(1, np.iinfo(chip.image.dtype).max, chip.image.dtype))[0])
+        brightest = 1 if chip.image.dtype == np.uint8 else np.inf
         return cls(record, (origin[0] // SCALE, origin[1] // SCALE), real, valid, low, brightest)
 
-    def enlarged_by(self, model: Enlarger, sample: int = 0) -> Tensor:
-        low = _array(self.low)
-        frame = Frame.around(self.origin, low.shape[:2], model.tiling)
-        slots = [SLOTS.index(band) for band in self.record.bands]
-        filled = frame.fill(low).transpose(2, 0, 1)
-        window = np.zeros((len(SLOTS), *filled.shape[1:]), np.float32)
-        window[slots] = filled
-        present = tuple(slot in self.record.bands for slot in SLOTS)
-        high = frame.cut(model(window, present, frame.origin, self.record.metadata, sample), SCALE)
-        return project(torch.from_numpy(high[slots])[None], self.low).clamp(0, self.brightest)
+    def enlarged_by(self, model: Enlarger, samples: int = 1) -> list[Floats]:
+        """What `geogen superres` makes of the input as one window; for several samples, their spread too."""
+        height, width, count = self.low.shape
+        tiling = model.tiling
+        frame = Frame.around(self.origin, (height, width), tiling, BLOCK)
+        rows, columns = (
+            Side(size, tiling.context - before, size + before + after - 2 * tiling.context, 0, size)
+            for size, before, after in zip(frame.shape, frame.before, frame.after, strict=True)
+        )
+        names, bands, everywhere = self.record.bands, range(count), np.ones((height, width), bool)
+        plan = BandPlan(
+            wanted=bands,
+            slots=[names.index(slot) if slot in names else None for slot in SLOTS],
+            fine=bands,
+            copied=(),
+            levels=[(0, 1)] * count,
+            dtype=self.low.dtype,
+            nodata=None,
+            metadata=self.record.metadata,
+        )
+        cells = Cells(0, 1, height), Cells(0, 1, width)
+        measured = {band: Measured(self.low[..., band], everywhere, everywhere, *cells) for band in bands}
+        window = BandFrame((rows, columns), tiling.context, frame.origin)
+        return [made.transpose(1, 2, 0) for made in enlarge_bands(model, plan, window, measured, samples)]
 
 
 def score_enlargement(
@@ -70,24 +88,23 @@ def score_enlargement(
     """`models` holds the one under test as "model", and any variants of it."""
     comparisons = {method: Comparison(baseline=method in _BASELINES) for method in (*models, *_BASELINES)}
     disagreement: defaultdict[str, Mean] = defaultdict(Mean)
+    samples = dict.fromkeys(models, 1) | {"model": SAMPLES if spread else 1}
     ranked, chips, inputs, tiles = [], [], set(), 0
     for record, chip, origin in ground.chips(progress):
         pair = _Pair.of(record, chip, origin)
         if not pair.valid.any():
             continue
         real = Reference(pair.real, pair.valid, judges)
-        highs = {method: pair.enlarged_by(model) for method, model in models.items()}
-        highs |= {method: rule(pair.low).clamp(0, pair.brightest) for method, rule in _BASELINES.items()}
-        images = {method: _array(high) for method, high in highs.items()}
+        made = {method: pair.enlarged_by(model, samples[method]) for method, model in models.items()}
+        made |= {method: [_array(rule(_tensor(pair.low)))] for method, rule in _BASELINES.items()}
+        images = {method: high.clip(0, pair.brightest) for method, (high, *_) in made.items()}
         distances = {method: scorer.add(images[method], real) for method, scorer in comparisons.items()}
-        for method, high in highs.items():
-            difference = _array((reduce(high) - pair.low).abs())
+        for method, image in images.items():
+            difference = np.abs(_array(reduce(_tensor(image))) - pair.low)
             disagreement[method].add(difference[pair.valid[::SCALE, ::SCALE], :3])
         error = np.abs(images["model"][..., :3] - real.rgb).mean(2)
         if spread:
-            rows = np.dstack(
-                [error, _spread(pair, models["model"], highs["model"]), _contrast(images["bicubic"])]
-            )
+            rows = np.dstack([error, made["model"][1][..., :3].mean(2), _contrast(images["bicubic"])])
             count = _RANKED_PIXELS // len(ground.records) + 1
             ranked.append(np.random.default_rng(0).permutation(rows[pair.valid])[:count].copy())
         inputs.add(SIMULATED if chip.low is None else "true pairs")
@@ -122,11 +139,6 @@ def enlargement_headline(scores: Table) -> dict[str, Any]:
         "db_over_bicubic": gain("model", "bicubic"),
         "perceptual_distance": scores["model"]["perceptual_distance"],
     }
-
-
-def _spread(pair: _Pair, model: Enlarger, first: Tensor) -> Floats:
-    draws = torch.cat([first, *(pair.enlarged_by(model, sample) for sample in range(1, SAMPLES))])
-    return draws[:, :3].numpy().std(0, np.float64).mean(0).astype(np.float32)
 
 
 def _contrast(image: Floats) -> Floats:

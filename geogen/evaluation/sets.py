@@ -1,5 +1,6 @@
 """The validation ground in sets that are scored one by one, and how a chip is fitted to a model."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -59,9 +60,9 @@ class Frame:
     context: int
 
     @classmethod
-    def around(cls, origin: Origin, shape: tuple[int, int], tiling: Tiling) -> "Frame":
+    def around(cls, origin: Origin, shape: tuple[int, int], tiling: Tiling, multiple: int = 1) -> "Frame":
         start, size = np.array(origin), np.array(shape)
-        align = tiling.overlap or tiling.align
+        align = math.lcm(tiling.overlap or tiling.align, multiple)
         if tiling.overlap:  # such models pay dearly for a larger window, so the chip moves instead
             start -= start % align
         lead = start % align

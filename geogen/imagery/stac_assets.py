@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import Resampling
-from rasterio.errors import RasterioError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 
@@ -40,12 +41,15 @@ _COPERNICUS = {"AWS_S3_ENDPOINT": "eodata.dataspace.copernicus.eu", "AWS_VIRTUAL
 _FORMATS = ["GTiff", "JP2OpenJPEG"]
 _RENEW_BEFORE = timedelta(minutes=10)
 
+# Threads cannot share `catch_warnings`, and such a file gets a message of its own.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__name__)
+
 _tokens: dict[str, tuple[str, datetime]] = {}
 _token_lock = threading.Lock()
 
 
 @contextmanager
-def open_asset(href: str) -> Iterator[DatasetReader]:
+def open_asset(href: str, *, needs_crs: bool = True) -> Iterator[DatasetReader]:
     """A remote GeoTIFF or JPEG 2000. A failure to open it, or to read it in the block, is a `SourceError`."""
     name = f"{web.redacted(href).rpartition('/')[2]} from {web.host(href)}"
     if not href.startswith(("http://", "https://", "s3://")):
@@ -56,7 +60,7 @@ def open_asset(href: str) -> Iterator[DatasetReader]:
     path = f"/vsis3/{href.removeprefix('s3://')}" if href.startswith("s3://") else f"/vsicurl/{signed(href)}"
     try:
         with rasterio.Env(**options), DatasetReader(path, driver=_FORMATS, sharing=False) as dataset:
-            if dataset.crs is None:
+            if needs_crs and not dataset.crs:
                 raise SourceError(f"{name} has no coordinate system. Use another catalogue.")
             yield dataset
     except (RasterioError, CPLE_BaseError) as error:
@@ -69,22 +73,33 @@ def open_asset(href: str) -> Iterator[DatasetReader]:
         ) from None
 
 
-def read_asset(href: str, geobox: GeoBox, *, smooth: bool = False) -> NDArray[Any]:
+def asset_grid(dataset: DatasetReader, declared: GeoBox | None) -> GeoBox:
+    """The file's own grid; for a file with no place, the ground that its catalogue declares."""
+    if dataset.crs or declared is None:
+        return GeoBox.from_rio(dataset)
+    return declared.zoom_to(dataset.shape)
+
+
+def read_asset(
+    href: str, geobox: GeoBox, declared: GeoBox | None = None, *, smooth: bool = False
+) -> NDArray[Any]:
     """The first band on `geobox`, with 0 for no data.
 
     Pixels are copied or repeated. `smooth` interpolates them where the file is in another CRS.
     """
-    with open_asset(href) as dataset:
-        warped = smooth and GeoBox.from_rio(dataset).crs != geobox.crs
+    with open_asset(href, needs_crs=declared is None) as dataset:
+        own = asset_grid(dataset, declared)
         with WarpedVRT(
             dataset,
+            src_crs=str(own.crs),
+            src_transform=own.transform,
+            src_nodata=dataset.nodata or 0,  # some files have lost the tag
             crs=str(geobox.crs),
             transform=geobox.transform,
             width=geobox.width,
             height=geobox.height,
-            src_nodata=dataset.nodata or 0,  # some files have lost the tag
             nodata=0,
-            resampling=Resampling.bilinear if warped else Resampling.nearest,
+            resampling=Resampling.bilinear if smooth and own.crs != geobox.crs else Resampling.nearest,
             tolerance=0.01,
         ) as view:
             return view.read(1)

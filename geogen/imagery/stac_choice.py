@@ -162,7 +162,8 @@ class _Preview:
             adds_ground = (bare & granule.footprint).area > 0
             holes = classes == 0
             if holes.any():
-                seen = read_asset(granule.assets[CLASSES].href, self._grid)[self._inside]
+                asset = granule.assets[CLASSES]
+                seen = read_asset(asset.href, self._grid, asset.grid)[self._inside]
                 classes[holes] = seen[holes]
             if adds_ground or classes[holes].any():
                 used.append(granule)

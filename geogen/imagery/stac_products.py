@@ -1,4 +1,4 @@
-"""A Sentinel-2 Level-2A item, whatever the catalogue's conventions: where its bands are, and what they mean."""
+"""A Sentinel-2 Level-2A item, in any catalogue's conventions: where its bands are, and what they mean."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,9 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import shapely
+from affine import Affine
+from odc.geo import CRSError
+from odc.geo.geobox import GeoBox
 
 from geogen.imagery.bands import CLASSES, band_id
 from geogen.imagery.stac import footprint
@@ -26,6 +29,8 @@ class UnusableItem(Exception):
 
 class BandAsset(NamedTuple):
     href: str
+    grid: GeoBox | None
+    """As the catalogue declares it."""
     scale: float = 1.0
     offset: float = 0.0
     """Reflectance is the stored value × scale + offset."""
@@ -62,20 +67,20 @@ def read_granule(item: "pystac.Item", bands: Sequence[str]) -> Granule:
     baseline = _baseline(item)
     subtracted = next((flag for key, flag in fields.items() if key.endswith("boa_offset_applied")), None)
     harmonized = "harmonized" in (item.collection_id or "").lower()
-    found = {CLASSES: BandAsset(assets[CLASSES].href)}
+    found = {CLASSES: BandAsset(assets[CLASSES].href, _grid(item, assets[CLASSES]))}
     for band in bands:
         scale, offset = (_declared(assets[band], name) for name in ("scale", "offset"))
         offset = _offset(offset, baseline, harmonized or subtracted)
-        found[band] = BandAsset(assets[band].href, scale or REFLECTANCE_SCALE, offset)
-    projection = fields | assets[CLASSES].extra_fields
-    code = projection.get("proj:code") or projection.get("proj:epsg")
+        found[band] = BandAsset(
+            assets[band].href, _grid(item, assets[band]), scale or REFLECTANCE_SCALE, offset
+        )
     cloud = fields.get("eo:cloud_cover")
     return Granule(
         id=item.id,
         collection=item.collection_id or "",
         time=item.datetime.astimezone(UTC),
         baseline=baseline,
-        crs=code and f"EPSG:{str(code).rpartition(':')[2]}",
+        crs=_crs(item, assets[CLASSES]),
         scene_cloud=cloud if isinstance(cloud, int | float) else 100,
         footprint=footprint(item),
         assets=found,
@@ -92,6 +97,20 @@ def _offset(declared: float | None, baseline: float | None, subtracted: bool | N
     if subtracted is None and baseline is not None:
         return SHIFTED if baseline >= FIRST_SHIFTED_BASELINE else 0.0
     raise UnusableItem("do not tell whether their values carry the +1000 offset")
+
+
+def _crs(item: "pystac.Item", asset: "pystac.Asset") -> str | None:
+    fields = item.properties | asset.extra_fields
+    code = str(fields.get("proj:code") or fields.get("proj:epsg")).removeprefix("EPSG:")
+    return f"EPSG:{code}" if code.isdecimal() else None
+
+
+def _grid(item: "pystac.Item", asset: "pystac.Asset") -> GeoBox | None:
+    fields, crs = item.properties | asset.extra_fields, _crs(item, asset)
+    try:
+        return GeoBox(fields["proj:shape"], Affine(*fields["proj:transform"][:6]), crs) if crs else None
+    except (KeyError, TypeError, ValueError, CRSError):
+        return None
 
 
 def _baseline(item: "pystac.Item") -> float | None:

@@ -15,7 +15,7 @@ from geogen.aoi.grid import SNAP
 from geogen.imagery.bands import CLASSES, SPECTRAL, VISIBLE
 from geogen.imagery.scene import SATURATED
 from geogen.imagery.stac import in_degrees
-from geogen.imagery.stac_assets import DOWNLOADS, open_asset, read_asset
+from geogen.imagery.stac_assets import DOWNLOADS, asset_grid, open_asset, read_asset
 from geogen.imagery.stac_choice import Choice
 from geogen.imagery.stac_products import REFLECTANCE_SCALE, Granule
 from geogen.models.interface import Tiling
@@ -63,8 +63,8 @@ class SceneJob(Job[NDArray[np.uint16]]):
         return [Patch(conditions)]
 
     def _read_band(self, granule: Granule, part: GeoBox, band: str) -> NDArray[Any]:
-        href, scale, offset = granule.assets[band]
-        stored = read_asset(href, part, smooth=band != CLASSES)
+        href, declared, scale, offset = granule.assets[band]
+        stored = read_asset(href, part, declared, smooth=band != CLASSES)
         if band == CLASSES or (scale, offset, stored.dtype) == (REFLECTANCE_SCALE, self._offset, np.uint16):
             return stored.astype(np.uint16, copy=False)
         numbers = np.rint((stored * scale + offset - self._offset) / REFLECTANCE_SCALE).clip(1, SATURATED)
@@ -80,8 +80,9 @@ def _native_grid(granule: Granule, area: Area, bands: Sequence[str]) -> GeoBox:
     """The finest band's own pixels over the area, out to whole pixels of the coarsest."""
     metres = {band: SPECTRAL[band].metres for band in bands} or {CLASSES: 20}
     finest = min(metres, key=metres.__getitem__)
-    with open_asset(granule.assets[finest].href) as dataset:
-        tile = GeoBox.from_rio(dataset)
+    asset = granule.assets[finest]
+    with open_asset(asset.href, needs_crs=asset.grid is None) as dataset:
+        tile = asset_grid(dataset, asset.grid)
     assert tile.crs is not None
     step = math.lcm(*metres.values()) // metres[finest]
     left, top, right, bottom = area.in_crs(tile.crs).transform(tile.wld2pix).boundingbox

@@ -169,12 +169,13 @@ def test_assets_must_be_remote_and_have_a_place(stac, tmp_path):
 def test_real_items(real_data, pattern, offset, ending, crs):
     [path] = (real_data / "stac").glob(pattern)
     granule = read_granule(pystac.Item.from_dict(json.loads(path.read_bytes())), ["B04", "B8A"])
-    assert granule.assets["B04"][1:] == (0.0001, offset)
+    assert granule.assets["B04"][2:] == (0.0001, offset)
     assert granule.assets["B04"].href.endswith(ending)
     assert "B8A" in granule.assets["B8A"].href
     assert granule.crs == crs
 
 
+@pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
 def test_a_real_scene_with_a_swath_edge(real_data, stac):
     folder = real_data / "sentinel2" / "earth-search-33TWL-shrunk"
     stac.files = {f"/{path.name}": path.read_bytes() for path in folder.iterdir()}
