@@ -11,9 +11,9 @@ from geogen.models.measured import Cells
 _FINEST = 2
 """Of the blur that sets a band's finest variation apart, in its own pixels."""
 _NEIGHBOURHOOD = 4
-_RIDGE = 0.03
+_RIDGE = 0.02
 """As a share of each guide's variance. The guides are so alike that a plain fit would amplify noise."""
-_NOISE = 0.003
+_NOISE = 0.002
 """As a share of white. A guide that varies less than this lends nothing."""
 
 
