@@ -1,0 +1,66 @@
+"""The wheel, built from a copy of the sources and run away from them, on the dependencies already here."""
+
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import rasterio
+
+from tests.support.command_line import ROOT, SAMPLE_BOX, SAMPLE_MAP, run
+
+PACKAGES = {"geogen": "geogen", "cli": "geogen_cli"}
+
+
+def pip(*words):
+    subprocess.run([sys.executable, "-m", "pip", *words, "--no-deps", "--no-index", "--quiet"], check=True)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    for name in PACKAGES:
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(source):
+    pip("wheel", source, "--no-build-isolation", "--wheel-dir", source / "dist")
+    [path] = (source / "dist").iterdir()
+    return path
+
+
+def test_the_wheel_holds_every_file_and_no_stray_package(source, wheel):
+    expected = {
+        f"{package}/{path.relative_to(source / folder).as_posix()}"
+        for folder, package in PACKAGES.items()
+        for path in (source / folder).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+    assert {name for name in names if ".dist-info/" not in name} == expected
+    assert {
+        f"geogen/models/bundled/{task}-compact/model.safetensors" for task in ("synth", "superres")
+    } < expected
+    assert any(name.endswith("/LICENSE") for name in names)
+
+
+def test_the_installed_command_runs_with_its_own_weights(wheel, tmp_path):
+    site = tmp_path / "site"
+    pip("install", wheel, "--target", site, "--no-compile")
+    away = {"command": list((site / "bin").glob("geogen*")), "cwd": tmp_path, "PYTHONPATH": str(site)}
+    cards = json.loads(run("models", "--json", **away).stdout)["models"]
+    assert all(Path(card["path"]).is_relative_to(site) for card in cards)
+
+    result = run("synth", "--bbox", SAMPLE_BOX, "--osm", SAMPLE_MAP, "--out", "sat.tif", **away)
+    assert result.returncode == 0, result.stderr
+    with rasterio.open(tmp_path / "sat.tif") as file:
+        assert file.tags()["MODEL_SHA256"] in {card["sha256"] for card in cards}
+        assert file.read().std() > 10
