@@ -50,7 +50,8 @@ def build_chips(
         kept = _split(kept, val_share)
     ground = ValidationGround([cut.grid(cell) for cell, cut in kept if cell.split == "val"])
 
-    records, shifts = [], {}
+    records = []
+    shifts: dict[str, list[float]] = {}
     used: Counter[str] = Counter()
     finished = in_threads(lambda pair: _finish(cutter, *pair, ground, draft), kept, "Splitting", progress)
     for (_, cut), (record, cleared) in zip(kept, finished, strict=True):
@@ -67,7 +68,7 @@ def build_chips(
         for counts in (used, dropped)
     )
     for reason, km2 in dropped_km2.items():
-        log.info("Left out of training: %.3g km² %s.", km2, reason)
+        log.info("Left out: %.3g km² %s.", km2, reason)
     return records, {"km2": used_km2, "dropped_km2": dropped_km2, "shifts": shifts or None}
 
 

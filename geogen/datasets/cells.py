@@ -154,6 +154,7 @@ def valid_part(valid: NDArray[np.bool_], align: int = SCALE) -> tuple[slice, sli
 
 def burn(shape: shapely.Geometry, grid: GeoBox) -> NDArray[np.bool_]:
     """The pixels of `grid` inside a shape given in longitude and latitude."""
+    assert grid.crs
     placed = Geometry(shape, WGS84).to_crs(grid.crs).geom
     return geometry_mask([placed], grid.shape.yx, grid.transform, invert=True)
 

@@ -94,7 +94,8 @@ class Cutter:
 
     def _cut(self, cell: Cell) -> tuple[Cut, Chip | None]:
         source, scene = self.maps.get(cell.site), self.scenes.get(cell.site)
-        low, shift, dropped = None, None, {}
+        low, shift = None, None
+        dropped: dict[str, int] = {}
         if scene:
             image, valid, low, shift, dropped = true_pair(
                 partial(self.reader.read, cell.sheets), scene, cell.grid

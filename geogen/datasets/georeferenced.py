@@ -31,7 +31,8 @@ def build(request: Request, area: Area | None, out: Path, overwrite: bool, progr
     sheets = [sheet for part in parts for sheet in part.sheets]
     sites = choose_sites(request, parts, area, res)
     check_size(sites, request.limit_km2)
-    maps, scenes = {}, {}
+    maps = {}
+    scenes: dict[int, Scene] = {}
     if scene:
         sites, scenes = paired(sites, [scene] * len(sites))
     if request.mapped:
@@ -74,9 +75,8 @@ def _open_parts(request: Request, area: Area | None, res: float) -> list[Imagery
     parts = [open_imagery(request.imagery, area, res, unplaced, request.collection, request.date)]
     if request.val is not None:
         parts.append(open_imagery(request.val, None, res, unplaced))
-    if not unplaced:
-        for part in parts:
-            check_placed(part, pictures_would_do=needs_no_place)
+    for part in parts:
+        check_placed(part, needs_no_place, request.res)
     return parts
 
 

@@ -48,15 +48,15 @@ def choose_sites(request: Request, parts: Sequence[Imagery], area: Area | None, 
     return training + validation
 
 
-def check_placed(imagery: Imagery, pictures_would_do: bool) -> None:
+def check_placed(imagery: Imagery, pictures_would_do: bool, res: float | None) -> None:
+    """Plain pictures are taken to be at `res`. One with coordinates but no CRS may not be, and is refused."""
     for sheet in imagery.sheets:
-        if sheet.grid.crs is None:
-            or_else = (
-                " For plain pictures, state their metres a pixel with --res." if pictures_would_do else ""
-            )
+        plain = pictures_would_do and sheet.grid.transform.is_identity
+        if sheet.grid.crs is None and not (plain and res):
+            or_else = " For plain pictures, state their metres a pixel with --res." if plain else ""
             raise InputError(
-                f"{sheet.name} has no CRS or no georeferencing, so its ground is unknown. "
-                f"Keep its .aux.xml beside it, or assign them in QGIS or with `gdal_edit -a_srs`.{or_else}"
+                f"{sheet.name} has no CRS or no georeferencing, so its ground is unknown. Keep its .aux.xml "
+                f"or .prj beside it, or assign them in QGIS or with `gdal_edit -a_srs`.{or_else}"
             )
 
 
@@ -81,5 +81,5 @@ def _check_sharpness(site: Site, res: float, coarsest: float) -> None:
         if (metres := min(sheet.pixel_metres)) > coarsest * res:
             raise InputError(
                 f"{sheet.name} has pixels of {metres:.3g} m, too coarse to teach detail at {res:g} m. "
-                f"Give aerial imagery that is as fine as that, or --res {metres:.2g}."
+                f"Give finer aerial imagery, or --res {metres:.2g}."
             )

@@ -29,7 +29,7 @@ def open_maps(
         if site.grid.crs is not None:
             grid = lattice_grid(site.grid, res)
             groups[number if osm is None else grid.crs][number] = grid
-    maps = {}
+    maps: dict[int, MapSource] = {}
     for grids in groups.values():
         around = reduce(or_, grids.values())
         source = open_map(around, osm=osm, overpass_url=overpass_url, allow_empty=True, label=label)

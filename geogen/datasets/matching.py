@@ -19,6 +19,8 @@ GAMMAS = (0.7, 1.0, 1.3, 1.7, 2.2)
 """Orthophotos hold display values, and a scene holds reflectance."""
 SMALLEST_CHANGE = 0.05
 """Of white."""
+RELATIVE_CHANGE = 0.15
+"""Added to that, since bright ground varies more with the light."""
 # A Gaussian of two reference pixels. Its length is even, as a coarse pixel's centre lies between fine ones.
 _SENSOR = cv2.getGaussianKernel(4 * SCALE, 2.0)
 _ANCHOR = 3 * SCALE // 2
@@ -60,16 +62,17 @@ def match_radiometry(high: Pixels, high_valid: Mask, low: Pixels, low_valid: Mas
             return high, np.zeros_like(usable)
         gains, offsets = _line(sensed[:, same], low[same])
         errors = low - (sensed * gains[:, None, None] + offsets[:, None, None])
-        best = np.median(abs(errors[:, same]), axis=1).argmin(axis=0)
+        best = abs(errors[:, same]).mean(axis=1).argmin(axis=0)
         error = np.moveaxis(errors[best, ..., bands], 0, -1)
         local = _smoothed(abs(error), usable, 0.7)
-        same = usable & (local < np.maximum(SMALLEST_CHANGE, 3.5 * np.median(local[same], axis=0))).all(
-            axis=2
-        )
+        tolerance = np.maximum(SMALLEST_CHANGE, 3.5 * np.median(local[same], axis=0))
+        same = usable & (local < tolerance + RELATIVE_CHANGE * np.maximum(low - error, 0)).all(axis=2)
     matched = high ** np.array(GAMMAS)[best] * gains[best, bands] + offsets[best, bands]
     # Haze and the season also vary slowly across a chip.
     matched += cv2.resize(_smoothed(error, same, 6), high.shape[1::-1])
-    return matched.astype(np.float32), usable & ~grown(usable & ~same, 1)
+    # Specks are the two sensors' different blur; what remains gets a rim.
+    changed = grown(~grown(same | ~usable, 1), 2)
+    return matched.astype(np.float32), usable & ~changed
 
 
 def grown(mask: Mask, pixels: int) -> Mask:

@@ -11,7 +11,7 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
-from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.enums import ColorInterp, Resampling
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
@@ -66,7 +66,7 @@ class SheetReader:
         """The bands multiplied by the sheet's cover of each pixel, then that cover."""
         if isinstance(sheet.source, Tiles):
             picture, valid = sheet.source.read(grid)
-            return _premultiplied(np.moveaxis(picture, -1, 0) / np.float32(255), valid)
+            return _premultiplied(np.divide(np.moveaxis(picture, -1, 0), 255, dtype=np.float32), valid)
         found = _source_window(sheet.grid, grid)
         if found is None:
             return None
@@ -117,7 +117,7 @@ def _premultiplied(bands: Pixels, valid: NDArray[np.bool_]) -> Pixels:
 
 def _source_window(source: GeoBox, grid: GeoBox) -> tuple[Window, float] | None:
     """The part of `source` that `grid` needs, and how many of its pixels lie along one of the grid's."""
-    outline = grid.extent if grid.crs == source.crs else grid.extent.to_crs(source.crs)
+    outline = grid.extent.to_crs(source.crs) if source.crs else grid.extent
     columns, rows = ~source.transform @ tuple(np.array(outline.exterior.points).T)
     lengths = np.hypot(np.diff(columns), np.diff(rows))
     density = float(min(lengths[0] / grid.height, lengths[1] / grid.width))
@@ -148,8 +148,8 @@ def _read(
         else:
             stored = file.read(list(indexes), **where)
         bands = stored.astype(np.float32)
-        valid = np.isfinite(bands).all(axis=0)
-        if not {MaskFlags.all_valid, MaskFlags.alpha} & set(file.mask_flag_enums[0]):
+        valid: NDArray[np.bool_] = np.logical_and.reduce(np.isfinite(bands))
+        if (source.masked and not alpha) or file.nodata is not None:
             # One band at the nodata value is a deep shadow; only all of them together are a gap.
             valid &= file.read_masks(list(indexes), **where).max(axis=0) > 127
         if alpha:

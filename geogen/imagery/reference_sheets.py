@@ -15,7 +15,7 @@ from odc.geo.geobox import GeoBox
 from pyproj.exceptions import ProjError
 
 from geogen.aoi.grid import lattice_grid
-from geogen.aoi.projections import ELLIPSOID, WGS84
+from geogen.aoi.projections import ELLIPSOID, WGS84, read_crs
 from geogen.errors import InputError
 from geogen.imagery.bands import VISIBLE, band_id
 from geogen.imagery.product import find_date
@@ -84,6 +84,9 @@ def lattice_over(degrees: tuple[float, float, float, float], res: float) -> GeoB
 
 def sheet_of(source: FileSource, name: str) -> Sheet:
     grid = source.grid
+    # GDAL reads a picture's world file, but not the .prj that comes with it.
+    if grid.crs is None and source.path and (prj := source.path.with_suffix(".prj")).is_file():
+        grid = GeoBox(grid.shape, grid.transform, read_crs(prj.read_text("utf-8-sig", "replace"), prj.name))
     if grid.crs and (grid.transform.is_identity or not (grid.crs.projected or grid.crs.geographic)):
         grid = GeoBox(grid.shape, grid.transform, None)
     day = find_date(source.tags, [PurePosixPath(name).stem])

@@ -1,6 +1,7 @@
 """Imagery as people save it gives the chips of a clean file."""
 
 import numpy as np
+import pyproj
 import pytest
 import rasterio
 from affine import Affine
@@ -176,6 +177,16 @@ def test_plain_pictures_need_their_pixel_size(tmp_path):
     dataset = build(tmp_path / "a.png", tmp_path, res=2.5)
     assert dataset.chips[0].crs is None
     assert np.array_equal(dataset.read(dataset.chips[0]).image, picture)
+
+
+def test_a_world_file_needs_its_prj(tmp_path):
+    Image.fromarray(np.moveaxis(FINE[:3], 0, -1)).save(tmp_path / "a.png", compress_level=0)
+    east, north = placed(1.25) @ (0.5, 0.5)
+    (tmp_path / "a.pgw").write_text(f"1.25\n0\n0\n-1.25\n{east}\n{north}\n")
+    with pytest.raises(InputError, match="has no CRS"):
+        build(tmp_path / "a.png", tmp_path, res=2.5)
+    (tmp_path / "a.prj").write_text(pyproj.CRS(UTM).to_wkt("WKT1_ESRI") + "\r\n", "utf-8-sig")
+    assert_is_the_landscape(build(tmp_path / "a.png", tmp_path))
 
 
 def test_stray_files_in_a_folder_are_left_out(tmp_path, caplog):
