@@ -7,6 +7,7 @@ import pytest
 import rasterio
 
 from tests.support.qgis_host import GEOGEN
+from tests.support.stac_server import stac_server
 
 MAGENTA = [255, 0, 255]
 
@@ -67,6 +68,16 @@ def test_an_enlarged_scene_loads_in_true_colour_and_says_that_it_is_generated(qg
     with rasterio.open(folder / "out.tif") as result, rasterio.open(outcome["results"]["SPREAD"]) as spread:
         assert outcome["layer"]["rights"] == [result.tags()["CREDITS"]]
         assert spread.name != result.name
+
+
+def test_a_fetched_scene_loads_visible_and_is_not_called_generated(qgis, folder):
+    parameters = {"EXTENT": "500200,500600,4999500,4999900 [EPSG:32633]", "DATE": "2024"}
+    with stac_server() as stac:
+        stac.add()
+        outcome = qgis.run("fetch", parameters | {"CATALOG": stac.url, "OUTPUT": {"load": folder / "s2.tif"}})
+    assert 60 < np.mean(outcome["layer"]["pixels"]) < 200
+    assert "Copernicus" in outcome["layer"]["rights"][0]
+    assert outcome["layer"]["abstract"] == ""
 
 
 def test_a_map_loads_in_its_own_colours_with_its_credit(qgis, village, folder):
