@@ -64,12 +64,13 @@ def eval(
     asked = Sampling(seed, steps, map_weight, wavelet_weight, style, prompt, guidance, backbone)
     scorer = Scorer(folder, asked, device, sweep=sweep, quick=quick, fid=fid_weights, lpips=lpips_weights)
     results = [scorer.score(ground, pictures=out is not None, progress=progress) for ground in sets]
+    credits = [credit for one in datasets for credit in one.credits]
     metrics = {
         "geogen": __version__,
         "task": folder.card.task,
         "model": {"name": folder.card.name, "preset": folder.card.preset, "sha256": folder.sha256},
         **scorer.summary(results),
-        "credits": list(dict.fromkeys(credit for one in (*datasets, folder.card) for credit in one.credits)),
+        "credits": list(dict.fromkeys([*credits, *folder.card.credits])),
     }
     if out is not None:
         with new_folder(out, marker=METRICS_FILE, overwrite=overwrite, inputs=inputs) as draft:

@@ -64,7 +64,7 @@ def fetch(
 
 
 def _bands(given: str | Sequence[str] | None) -> list[str]:
-    names = DEFAULT_BANDS if given is None else split_names(given, "--bands")
+    names: Sequence[str] = DEFAULT_BANDS if given is None else split_names(given, "--bands")
     if [name.lower() for name in names] == ["all"]:
         names = LEVEL_2A_BANDS
     for name in names:

@@ -47,6 +47,7 @@ class _Pair:
         low = _array(simulate_sensor(_tensor(real))) if chip.low is None else unit_range(chip.low)
         # The sensor smears whatever fills invalid ground into its neighbours.
         valid = ~grown(~chip.valid[whole], 2 * SCALE)
+        valid = valid if valid.any() else chip.valid[whole]
         brightest = 1 if chip.image.dtype == np.uint8 else np.inf
         return cls(record, (origin[0] // SCALE, origin[1] // SCALE), real, valid, low, brightest)
 
@@ -92,8 +93,6 @@ def score_enlargement(
     ranked, chips, inputs, tiles = [], [], set(), 0
     for record, chip, origin in ground.chips(progress):
         pair = _Pair.of(record, chip, origin)
-        if not pair.valid.any():
-            continue
         real = Reference(pair.real, pair.valid, judges)
         made = {method: pair.enlarged_by(model, samples[method]) for method, model in models.items()}
         made |= {method: [_array(rule(_tensor(pair.low)))] for method, rule in _BASELINES.items()}

@@ -10,8 +10,8 @@ from torch.nn import functional
 from geogen.evaluation.weights import Weights
 from geogen.training.metrics import Floats
 
-_SHIFT = np.float32([-0.030, -0.088, -0.188])
-_SCALE = np.float32([0.458, 0.448, 0.450])
+_SHIFT = np.array([-0.030, -0.088, -0.188], np.float32)
+_SCALE = np.array([0.458, 0.448, 0.450], np.float32)
 # The convolutions before each of the five taps, by their positions in the original network.
 _ALEXNET = ((0,), (3,), (6,), (8,), (10,))
 _VGG = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from geogen.cache import DAY, cache_folder, drop_expired
 from geogen.errors import InputError
 from geogen.evaluation.comparison import Judges
 from geogen.evaluation.enlargement import enlargement_headline, score_enlargement
@@ -18,7 +19,7 @@ from geogen.models.devices import pick_device
 from geogen.models.interface import Sampling
 from geogen.models.loading import load_enlarger, load_synthesizer, resolve_sampling
 from geogen.progress import Progress
-from geogen.training.judge import JUDGE, TILE
+from geogen.training.judge import CACHE, JUDGE, TILE
 from geogen.training.segmenter import segmenter_for
 
 SWEEP = ((0.5, 1.0), (1.0, 0.5), (1.0, 1.0), (1.0, 0.0), (0.0, 1.0))
@@ -45,6 +46,7 @@ class Scorer:
         self._folder, self._asked, self._device = folder, asked, device
         self._sweep, self._quick = SWEEP if sweep else (), quick
         resolve_sampling(folder.card, asked)
+        drop_expired(cache_folder(CACHE), 30 * DAY)
         where = pick_device(device)
         self._judges = Judges(
             where, Inception(fid, where) if fid else None, LPIPS(lpips, where) if lpips else None

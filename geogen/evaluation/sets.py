@@ -26,14 +26,19 @@ class ChipSet:
     records: list[ChipRecord]
 
     def chips(self, progress: Progress) -> Iterator[tuple[ChipRecord, Chip, Origin]]:
-        """Each chip with the lattice origin of its image."""
+        """Each chip that has valid ground, with the lattice origin of its image."""
+        found = False
         for index, record in enumerate(self.records):
             origin = (0, index * _APART)
             if record.transform:
                 width, _, left, _, height, top = record.transform[:6]
                 origin = (round(top / height), round(left / width)) if width and height else origin
-            yield record, self.dataset.read(record), origin
+            if (chip := self.dataset.read(record)).valid.any():
+                found = True
+                yield record, chip, origin
             progress(f"Scoring {self.source}", index + 1, len(self.records))
+        if not found:
+            raise InputError(f"The validation chips of {self.source} have no valid ground. Build them again.")
 
 
 def validation_sets(datasets: Sequence[Dataset]) -> list[ChipSet]:

@@ -21,7 +21,7 @@ from geogen.training.segmenter import Segmenter, map_classes
 
 _CORE = np.s_[MAP_MARGIN:-MAP_MARGIN, MAP_MARGIN:-MAP_MARGIN]
 _CLASSES = 16**3
-_COVER_COLOURS = np.uint8([cover.colour for cover in COVERS])
+_COVER_COLOURS = np.array([cover.colour for cover in COVERS], np.uint8)
 
 
 def score_synthesis(

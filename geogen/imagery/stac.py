@@ -1,6 +1,7 @@
 """Items from a STAC API or a static catalogue."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -28,6 +29,7 @@ PAGE = 100
 """Items asked for at once. Earth Search fails on much larger replies."""
 MOST_ITEMS = 5000
 """Of one search; also the most files that a walk of a static catalogue reads."""
+_READERS = 8
 _NARROW = "Choose a smaller area or fewer dates, or give the address of one collection."
 
 
@@ -112,28 +114,22 @@ class Catalog:
             stac_io=self._io,
             collections=list(collections) or None,
             bbox=_bounds(geometry),
-            datetime=dates and tuple(dates),
+            datetime=dates,
             limit=PAGE,
         )
         return ((fields, self._api_url) for fields in search.items_as_dicts())
 
     def _walk(self, region: shapely.Geometry) -> Iterator[tuple[dict[str, Any], str]]:
         """A static catalogue's items, passing over the collections that lie elsewhere."""
-        waiting, seen = [self._url], {self._url}
-        while waiting:
-            url = waiting.pop()
-            page = self._page if url == self._url else self._io.read_json(url)
-            boxes = page.get("extent", {}).get("spatial", {}).get("bbox")
-            if page.get("type") == "Feature":
-                yield page, url
-            elif not boxes or any(_box(box).intersects(region) for box in boxes):
-                below = {
-                    urljoin(url, link["href"]) for link in page["links"] if link["rel"] in ("child", "item")
-                }
-                waiting += sorted(below - seen, reverse=True)
-                seen |= below
-                if len(seen) > MOST_ITEMS:
-                    raise SourceError(f"{self.label} has more than {MOST_ITEMS:,} files to read. {_NARROW}")
+        level, seen = {self._url: self._page}, {self._url}
+        while level:
+            yield from ((page, url) for url, page in level.items() if page.get("type") == "Feature")
+            below = {href for url, page in level.items() for href in _below(page, url, region)} - seen
+            seen |= below
+            if len(seen) > MOST_ITEMS:
+                raise SourceError(f"{self.label} has more than {MOST_ITEMS:,} files to read. {_NARROW}")
+            with ThreadPoolExecutor(_READERS) as pool:
+                level = dict(zip(sorted(below), pool.map(self._io.read_json, sorted(below)), strict=True))
 
     @contextmanager
     def _understanding(self) -> Iterator[None]:
@@ -210,6 +206,13 @@ def _link(page: dict[str, Any], url: str, relation: str) -> str | None:
     return next(
         (urljoin(url, link["href"]) for link in page.get("links", ()) if link["rel"] == relation), None
     )
+
+
+def _below(page: dict[str, Any], url: str, region: shapely.Geometry) -> list[str]:
+    boxes = page.get("extent", {}).get("spatial", {}).get("bbox")
+    if page.get("type") == "Feature" or (boxes and not any(_box(box).intersects(region) for box in boxes)):
+        return []
+    return [urljoin(url, link["href"]) for link in page["links"] if link["rel"] in ("child", "item")]
 
 
 def _bounds(geometry: Geometry) -> tuple[float, float, float, float]:

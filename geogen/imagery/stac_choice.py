@@ -116,6 +116,8 @@ def _granules(catalog: Catalog, area: Area, dates: DateRange, bands: Sequence[st
             f"{catalog.label} has no Sentinel-2 Level-2A scene of {area.label} {dates}. "
             "Try a longer --date, and check that the box is west,south,east,north."
         )
+    for why, count in reasons.items():
+        log.info(f"Passed over scenes that {why}: {count} of {reasons.total() + len(granules)}.")
     return granules
 
 

@@ -69,11 +69,10 @@ def read_granule(item: "pystac.Item", bands: Sequence[str]) -> Granule:
     harmonized = "harmonized" in (item.collection_id or "").lower()
     found = {CLASSES: BandAsset(assets[CLASSES].href, _grid(item, assets[CLASSES]))}
     for band in bands:
-        scale, offset = (_declared(assets[band], name) for name in ("scale", "offset"))
-        offset = _offset(offset, baseline, harmonized or subtracted)
-        found[band] = BandAsset(
-            assets[band].href, _grid(item, assets[band]), scale or REFLECTANCE_SCALE, offset
-        )
+        asset = assets[band]
+        scale = _declared(asset, "scale") or REFLECTANCE_SCALE
+        offset = _offset(_declared(asset, "offset"), baseline, harmonized or subtracted)
+        found[band] = BandAsset(asset.href, _grid(item, asset), scale, offset)
     cloud = fields.get("eo:cloud_cover")
     return Granule(
         id=item.id,

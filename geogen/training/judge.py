@@ -14,10 +14,11 @@ from geogen.training.metrics import Floats, Mask
 
 JUDGE = "facebook/dinov2-small"
 TILE = 112
+CACHE = "eval"
 _WIDTH = 384
 _BATCH = 16
-_MEAN = np.float32([0.485, 0.456, 0.406])
-_DEVIATION = np.float32([0.229, 0.224, 0.225])
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 def cut_tiles(image: Floats, valid: Mask) -> Floats:
@@ -41,7 +42,7 @@ def tokens(tiles: Floats, device: torch.device) -> Floats:
 
 def cached_tokens(tiles: Floats, device: torch.device) -> Floats:
     """`tokens`, kept on disk by content: for real imagery and baselines, which no model changes."""
-    path = cache_folder("eval") / f"tokens-{hashlib.sha256(np.ascontiguousarray(tiles)).hexdigest()}.npy"
+    path = cache_folder(CACHE) / f"tokens-{hashlib.sha256(tiles.tobytes()).hexdigest()}.npy"
     try:
         return np.load(path)
     except (OSError, ValueError, EOFError):

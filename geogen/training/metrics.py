@@ -56,7 +56,8 @@ def frechet_distance(features: Floats, real: Floats) -> float | None:
         return None
 
     def covariance_root(rows: Floats) -> NDArray[np.float64]:
-        return np.linalg.qr((rows - rows.mean(0, np.float64)) / np.sqrt(len(rows) - 1), mode="r")
+        centred = (rows - rows.mean(0, np.float64)) / np.sqrt(len(rows) - 1)
+        return np.asarray(np.linalg.qr(centred, mode="r"))
 
     # The trace of the product's square root is this nuclear norm, which stays exact with few rows.
     left, right = covariance_root(features), covariance_root(real)

@@ -15,6 +15,7 @@ from geogen.cache import cache_folder, new_entry
 from geogen.datasets.folder import MAP_MARGIN, ChipRecord, Dataset, chip_path, unit_range
 from geogen.landcover import COVERS, Layout
 from geogen.progress import Progress, silent
+from geogen.training.judge import CACHE
 from geogen.training.metrics import Floats
 
 OTHER, ROAD, BUILDING, UNSURE = range(4)
@@ -24,7 +25,7 @@ _CROP = 64
 _BATCH = 8
 # Yards and paths look like roads without being any, so they teach nothing.
 _CLASS_OF_KIND = {"road": ROAD, "building": BUILDING, "paved": UNSURE, "path": UNSURE}
-_CLASS_OF_COVER = np.uint8([_CLASS_OF_KIND.get(cover.kind, OTHER) for cover in COVERS])
+_CLASS_OF_COVER = np.array([_CLASS_OF_KIND.get(cover.kind, OTHER) for cover in COVERS], np.uint8)
 
 
 def map_classes(layout: Layout) -> NDArray[np.uint8]:
@@ -73,7 +74,7 @@ def segmenter_for(dataset: Dataset, progress: Progress = silent) -> Segmenter | 
     digest = hashlib.sha256(f"{network} {STEPS}".encode())
     for record in records:
         digest.update(chip_path(dataset.path, record).read_bytes())
-    path = cache_folder("eval") / f"segmenter-{digest.hexdigest()}.safetensors"
+    path = cache_folder(CACHE) / f"segmenter-{digest.hexdigest()}.safetensors"
     with suppress(OSError, safetensors.SafetensorError):
         network.load_state_dict(safetensors.torch.load_file(path))
         return network.eval()
