@@ -99,7 +99,7 @@ def test_an_existing_file_stays_and_the_message_names_the_checkbox(qgis, scene, 
 
 
 def test_cancel_midway_leaves_no_file(qgis, write_scene, folder):
-    scene = write_scene(np.random.default_rng(0).integers(1, 3000, (1, 2048, 2048), dtype="uint16"), ["B04"])
+    scene = write_scene(np.random.default_rng(0).integers(1, 3000, (1, 32, 16_384), dtype="uint16"), ["B04"])
     outcome = qgis.run("superres", {"INPUT": scene, "SAMPLES": 2, "OUTPUT": folder / "out.tif"}, cancel_at=1)
     assert outcome["error"] == "Cancelled."
     assert 0 < max(outcome["percents"]) < 100
