@@ -22,8 +22,8 @@ from geogen.models.card import ModelFolder
 from geogen.models.interface import SCALE, Sampling, Tiling
 from geogen.models.loading import load_enlarger
 from geogen.models.measured import BLOCK, Cells, Measured
-from geogen.mosaic.compose import paste
 from geogen.mosaic.job import Band, Patch, Raster, Window
+from geogen.mosaic.joins import paste
 
 Conditions: TypeAlias = tuple[Frame, dict[int, Measured]]
 

@@ -13,9 +13,9 @@ from geogen.aoi.boxes import Box
 from geogen.aoi.grid import output_grid
 from geogen.errors import InputError
 from geogen.mapping import check_area, check_pixels, check_present, local_files, touches
-from geogen.mosaic.compose import paste
 from geogen.mosaic.engine import run_job
 from geogen.mosaic.job import RGB, Job, Patch, Raster, Window
+from geogen.mosaic.joins import paste
 from geogen.mosaic.mbtiles import Level, read_zooms, write_mbtiles
 from geogen.mosaic.output import check_geotiff, check_output, new_file
 from geogen.mosaic.plan import Plan

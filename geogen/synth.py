@@ -26,12 +26,12 @@ from geogen.modeljob import ModelJob, generated_tags, likely_seconds
 from geogen.models.card import ModelFolder, find_model
 from geogen.models.interface import Sampling
 from geogen.models.loading import load_synthesizer, resolve_sampling
-from geogen.mosaic.compose import Warp
 from geogen.mosaic.engine import run_job
 from geogen.mosaic.job import RGB, Patch, Raster, Window
 from geogen.mosaic.output import check_geotiff
 from geogen.mosaic.plan import Plan
 from geogen.mosaic.result import Mosaic
+from geogen.mosaic.warp import Warp
 from geogen.osm.source import MapSource, Osm, open_map
 from geogen.progress import Progress, silent
 

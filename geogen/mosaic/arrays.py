@@ -1,5 +1,6 @@
 """Rasters as xarray arrays, described as rioxarray describes a file."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ from geogen.mosaic.job import Raster
 def labelled(raster: Raster, pixels: Any, valid: Any | None) -> xarray.DataArray:
     """(band, y, x) with the raster's place and tags, and its mask as the coordinate `valid`."""
     bands, names = raster.bands, [band.name for band in raster.bands]
-    coords: dict[Any, Any] = dict(xr_coords(raster.grid, dims=("y", "x")))
+    with warnings.catch_warnings():  # the WKT beside the CF parameters loses nothing
+        warnings.filterwarnings("ignore", ".* lost in conversion to CF")
+        coords: dict[Any, Any] = dict(xr_coords(raster.grid, dims=("y", "x")))
     coords["band"] = names if all(names) and len(set(names)) == len(names) else np.arange(1, len(names) + 1)
     if valid is not None:
         coords["valid"] = xarray.Variable(("y", "x"), valid)

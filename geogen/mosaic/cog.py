@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geogen.mosaic import tiff
-from geogen.mosaic.compose import paste
 from geogen.mosaic.job import Patch, Raster, Window
+from geogen.mosaic.joins import paste
 from geogen.mosaic.overviews import halve
 from geogen.mosaic.shelf import Shelf
 from geogen.mosaic.tiff import TILE

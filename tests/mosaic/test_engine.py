@@ -9,10 +9,10 @@ from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 from odc.geo.geobox import GeoBox
-from rasterio.warp import transform
+from pyproj import Transformer
 
 from geogen.models.interface import Tiling
-from geogen.mosaic import compose
+from geogen.mosaic import warp
 from geogen.mosaic.engine import run_job
 from geogen.mosaic.job import RGB, Band, Patch, PerProcess, Raster
 from geogen.mosaic.plan import Plan
@@ -103,7 +103,14 @@ def waves(rows, columns):
     return 128 + 50 * np.sin(rows / 40) + 50 * np.sin(columns / 30)
 
 
+def on_another_datum(crs):
+    x, y = Transformer.from_crs("EPSG:32633", crs, always_xy=True).transform(500_000, 5_000_000)
+    return GeoBox((100, 1100), Affine(1, 0, x, 0, -1, y), crs)
+
+
 TARGETS = {
+    "swiss": on_another_datum("EPSG:2056"),
+    "gauss-krüger": on_another_datum("EPSG:31469"),
     "degrees": GeoBox((300, 1100), Affine(1.3e-5, 0, 15.001, 0, -9e-6, 45.152), "EPSG:4326"),
     "coarse": utm_grid(100, 300, NORTH_UP * Affine.scale(4.3)),
     "fine": utm_grid(100, 1100, NORTH_UP * Affine.translation(700, 0) * Affine.scale(0.3)),
@@ -120,14 +127,14 @@ def test_resampling_keeps_the_ground_in_place_without_seams(monkeypatch, grid):
 
     result = resampled(512)
     x, y = grid.pix2wld(*np.meshgrid(np.arange(grid.width) + 0.5, np.arange(grid.height) + 0.5))
-    east, north = np.reshape(transform(str(grid.crs), "EPSG:32633", x.ravel(), y.ravel()), (2, *x.shape))
+    east, north = Transformer.from_crs(str(grid.crs), "EPSG:32633", always_xy=True).transform(x, y)
     rows, columns = 5_000_000 - north, east - 500_000
     error = abs(result.pixels[0] - waves(rows, columns))
     assert result.valid[columns < 999].all() and not result.valid[columns > 1001].any()
     assert error[columns < 990].max() < 1.5
     assert error[result.valid].max() < 5  # no dark fringe
 
-    monkeypatch.setattr(compose, "_WARP_SIDE", 200)
+    monkeypatch.setattr(warp, "_WARP_SIDE", 200)
     assert abs(resampled(128).pixels.astype(int) - result.pixels).max() <= 1
 
 
