@@ -118,7 +118,8 @@ class FileSource(Source):
             if not file.count or any(dtype.startswith("complex") for dtype in file.dtypes):
                 raise InputError(f"{self.name} holds no bands of real numbers. Give a GeoTIFF of the scene.")
             self.grid = _grid(file, self.name)
-            self.dtypes, self.nodata, self._files = file.dtypes, file.nodatavals, file.files
+            self.dtypes, self.nodata = file.dtypes, file.nodatavals
+            self._files = file.files if self.path else []  # on the web, asking discards the cached header
             self.tags = file.tags(ns="IMAGERY") | file.tags()
             self._alpha = _true_alpha(file)
             self.bands = [_band(file, index, index == self._alpha) for index in range(file.count)]

@@ -65,25 +65,21 @@ def settle(high: Tensor, low: Tensor, usable: Tensor, grid: BandGrid, valid: Ran
     floor: Any = valid.floor(low)
     ceiling: Any = valid.limits[1]
     weight = usable.float()
-    if usable.all() and isinstance(floor, float | int):
-        if high.amin() >= floor and high.amax() <= ceiling:
-            return
+    if usable.all() and not torch.is_tensor(floor):
+        residual = _clamp_strays(high, floor, ceiling, grid, low.shape)
     else:
         floor, ceiling = grid.nearest(floor * weight), grid.nearest(ceiling * weight)
         low, weight = low * weight, weight / grid.cover(usable).clamp(min=1e-3)
-    high.clamp_(floor, ceiling)
-    residual = low - weight * grid.reduce(high)
+        residual = low - weight * grid.reduce(high.clamp_(floor, ceiling))
 
     for tolerance, iterations, momentum in _ROUNDS:
         wrong = residual.abs() > max(0.2 * valid.step, tolerance * valid.level)
-        rows, columns = wrong[grid.rows.block_cells].any(1)[:, grid.columns.block_cells].any(2).nonzero().T
-        if not len(rows):
+        if not wrong.any():
             return
-        blocks = _Blocks(grid, rows, columns, residual.shape[1])
-        start, bounds = (
-            blocks.take(high),
-            [blocks.take(b) if torch.is_tensor(b) else b for b in (floor, ceiling)],
-        )
+        chosen = wrong[grid.rows.block_cells].any(1)[:, grid.columns.block_cells].any(2)
+        blocks = _Blocks(grid, chosen, low.shape[1])
+        start = blocks.take(high)
+        bounds = [blocks.take(bound) if torch.is_tensor(bound) else bound for bound in (floor, ceiling)]
         shares, error = weight.flatten()[blocks.cells], residual.flatten()[blocks.cells]
         target = error + shares * blocks.reduce(start)
         push, velocity, pixels = torch.zeros_like(error), torch.zeros_like(error), torch.empty_like(start)
@@ -95,10 +91,28 @@ def settle(high: Tensor, low: Tensor, usable: Tensor, grid: BandGrid, valid: Ran
         residual.view(-1)[blocks.cells] = error
 
 
+def _clamp_strays(high: Tensor, floor: float, ceiling: float, grid: BandGrid, shape: torch.Size) -> Tensor:
+    """Clamp in place and give the error that this makes, touching only the blocks that leave the range."""
+    squares, residual = _squares(high), torch.zeros(shape)
+    chosen = (squares.amin(1).amin(2) < floor) | (squares.amax(1).amax(2) > ceiling)
+    if chosen.any():
+        blocks = _Blocks(grid, chosen, shape[1])
+        pixels = blocks.take(high)
+        clamped = pixels.clamp(floor, ceiling)
+        blocks.put(high, clamped)
+        residual.view(-1)[blocks.cells] = blocks.reduce(pixels - clamped)
+    return residual
+
+
+def _squares(high: Tensor) -> Tensor:
+    return high.unflatten(1, (-1, BLOCK * SCALE)).unflatten(0, (-1, BLOCK * SCALE))
+
+
 class _Blocks:
     """Some squares of a canvas as one batch, with the band's pixels that they reach as one vector."""
 
-    def __init__(self, grid: BandGrid, rows: Tensor, columns: Tensor, width: int) -> None:
+    def __init__(self, grid: BandGrid, chosen: Tensor, width: int) -> None:
+        rows, columns = chosen.nonzero().T
         self._where = rows, slice(None), columns
         reached = grid.rows.block_cells[rows, :, None] * width + grid.columns.block_cells[columns, None]
         self.cells, self._places = reached.unique(return_inverse=True)
@@ -106,10 +120,10 @@ class _Blocks:
         self._linear = grid.rows.block_linear[rows], grid.columns.block_linear[columns].mT.contiguous()
 
     def take(self, high: Tensor) -> Tensor:
-        return self._squares(high)[self._where]
+        return _squares(high)[self._where]
 
     def put(self, high: Tensor, pixels: Tensor) -> None:
-        self._squares(high)[self._where] = pixels
+        _squares(high)[self._where] = pixels
 
     def reduce(self, pixels: Tensor) -> Tensor:
         parts = self._down[0] @ pixels @ self._down[1]
@@ -117,7 +131,3 @@ class _Blocks:
 
     def add_linear(self, pixels: Tensor, values: Tensor, out: Tensor) -> Tensor:
         return torch.baddbmm(pixels, self._linear[0], values.take(self._places) @ self._linear[1], out=out)
-
-    @staticmethod
-    def _squares(high: Tensor) -> Tensor:
-        return high.unflatten(1, (-1, BLOCK * SCALE)).unflatten(0, (-1, BLOCK * SCALE))

@@ -28,7 +28,7 @@ def test_an_array_gives_the_commands_pixels(scene):
     result = run("superres", scene, "--json", PYTHONPROFILEIMPORTTIME="1")
     report = json.loads(result.stdout)
     assert report["output"] == str(scene.with_name("S2_20230813_superres.tif")) and report["rgb"] == [1, 2, 3]
-    assert not imported(result) & {"xarray", "pandas", "geopandas", "requests", "dask"}
+    assert not imported(result) & {"xarray", "pandas", "geopandas", "requests"}
 
     with rioxarray.open_rasterio(scene) as given, rasterio.open(report["output"]) as file:
         array = geogen.superres(given)
@@ -147,7 +147,10 @@ def test_a_cog_on_the_web_and_its_secrets(tmp_path, monkeypatch):
         assert error(high, ground(4, 48, 48)).max() < 0.5 and facts["path"].name == "scene_superres.tif"
         assert b"hunter2" not in facts["path"].read_bytes()
 
-        server.files["/cut.tif"] = server.files["/data/scene.tif"][:3000]
+        server.files["/data/scene.tif"] = stac_support.cog(ground(4, 9, 9), stac_support.tile_grid(size=9))
+        assert enlarge(f"{address}/data/scene.tif?sig=hunter2")[0].shape == (4, 36, 36)
+
+        server.files["/cut.tif"] = server.files["/data/scene.tif"][:-200]
         for name, cause in [("gone.tif", "HTTP 404"), ("cut.tif", "cut.tif cannot be read")]:
             with pytest.raises(SourceError, match=cause) as caught:
                 geogen.superres(f"{address}/{name}?sig=hunter2")

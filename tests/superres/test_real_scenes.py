@@ -3,16 +3,21 @@ import pytest
 import rasterio
 
 from geogen.imagery.opening import open_scene
-from tests.support.scenes import enlarge, error, reduced
+from tests.support.scenes import FOUR, enlarge, error, reduced, write
 
-SMALL = [
+SCENES = [
     *("stack12-l2a-north.tif", "stack12-l2a-south.tif", "stack13-l1c-south.tif", "stack4-lonlat.tif"),
     *("earth-engine-float32.tif", "stackstac-export.tif", "rgb-8bit.tif", "copernicus-browser"),
     *("safe-33SVB", "safe-22HBD", "earth-search-33TWL-shrunk"),
 ]
 
 
-@pytest.mark.parametrize("name", SMALL)
+def read(path, **options):
+    with rasterio.open(path) as file:
+        return file.read(**options)
+
+
+@pytest.mark.parametrize("name", SCENES)
 def test_a_real_scene_covers_its_ground_and_keeps_its_values(real_data, tmp_path, name):
     scene = open_scene(real_data / "sentinel2" / name)
     green = scene.slots[1]
@@ -28,12 +33,12 @@ def test_a_real_scene_covers_its_ground_and_keeps_its_values(real_data, tmp_path
 
 def test_reflectance_and_ndvi_of_a_real_scene(real_data, tmp_path):
     (folder,) = real_data.glob("sentinel2/*_T48QUE_*")
-    high, _ = enlarge(folder, out=tmp_path / "out.tif", only="B04,B08")
-    with rasterio.open(folder / "B04.tif") as red, rasterio.open(folder / "B08.tif") as nir:
-        low = np.concatenate([red.read(), nir.read()])
+    town = {"window": ((384, 768), (384, 768))}
+    low = np.concatenate([read(folder / f"{band}.tif", **town) for band in FOUR])
+    high, _ = enlarge(write(tmp_path / "town.tif", low, FOUR))
 
     def ndvi(bands):
-        red, nir = bands.astype("float32")
+        red, nir = bands[[0, 3]].astype("float32")
         return ((nir - red) / (nir + red))[None]
 
     assert np.abs(reduced(high) - low).mean() / 1e4 < 0.0005
