@@ -18,9 +18,12 @@ from rasterio.windows import Window
 from geogen.imagery.reference_sheets import Sheet
 from geogen.imagery.sources import FileSource
 from geogen.imagery.tiles import Tiles
+from geogen.mosaic.warp import placed
 
 Pixels: TypeAlias = NDArray[np.float32]
 
+_ANY_CRS = "EPSG:3857"
+"""GDAL wants one, though both sides of a warp are already in the sheet's coordinates."""
 OPEN_FILES = 16
 USUAL_WHITES = (1, 255, 1023, 2047, 4095, 65535)
 PURE = 1.5 / 255
@@ -67,7 +70,8 @@ class SheetReader:
         if isinstance(sheet.source, Tiles):
             picture, valid = sheet.source.read(grid)
             return _premultiplied(np.divide(np.moveaxis(picture, -1, 0), 255, dtype=np.float32), valid)
-        found = _source_window(sheet.grid, grid)
+        target = placed(grid, sheet.grid)
+        found = _source_window(sheet.grid, grid, ~sheet.grid.transform @ target)
         if found is None:
             return None
         window, density = found
@@ -82,11 +86,7 @@ class SheetReader:
         source = _premultiplied(bands, valid)
         place = sheet.grid.transform @ Affine.translation(window.col_off, window.row_off)
         place @= Affine.scale(window.width / shape[1], window.height / shape[0])
-        if (
-            sheet.grid.crs == grid.crs
-            and shape == grid.shape.yx
-            and (~grid.transform @ place).almost_equals(Affine.identity())
-        ):
+        if shape == grid.shape.yx and (~target @ place).almost_equals(Affine.identity()):
             return source
         # Without an empty rim, GDAL would report a pixel that the sheet only touches as covered.
         rim = math.ceil(density / step) + 3
@@ -95,9 +95,9 @@ class SheetReader:
             np.pad(source, ((0, 0), (rim, rim), (rim, rim))),
             part,
             src_transform=place @ Affine.translation(-rim, -rim),
-            src_crs=str(sheet.grid.crs),
-            dst_transform=grid.transform,
-            dst_crs=str(grid.crs),
+            src_crs=_ANY_CRS,
+            dst_transform=target,
+            dst_crs=_ANY_CRS,
             resampling=Resampling.average if density > 1.1 else Resampling.cubic,
         )
         return part
@@ -115,12 +115,10 @@ def _premultiplied(bands: Pixels, valid: NDArray[np.bool_]) -> Pixels:
     return np.concatenate([np.where(valid, bands, 0), valid[None]], dtype=np.float32)
 
 
-def _source_window(source: GeoBox, grid: GeoBox) -> tuple[Window, float] | None:
+def _source_window(source: GeoBox, grid: GeoBox, to_source: Affine) -> tuple[Window, float] | None:
     """The part of `source` that `grid` needs, and how many of its pixels lie along one of the grid's."""
-    outline = grid.extent.to_crs(source.crs) if source.crs else grid.extent
-    columns, rows = ~source.transform @ tuple(np.array(outline.exterior.points).T)
-    lengths = np.hypot(np.diff(columns), np.diff(rows))
-    density = float(min(lengths[0] / grid.height, lengths[1] / grid.width))
+    columns, rows = to_source @ (np.array([0, 0, 1, 1]) * grid.width, np.array([0, 1, 0, 1]) * grid.height)
+    density = min(math.hypot(*step) for step in to_source.column_vectors[:2])
     aligned = np.allclose([columns, rows], np.round([columns, rows]), rtol=0, atol=1e-6) and math.isclose(
         density, 1
     )

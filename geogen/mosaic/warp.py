@@ -19,6 +19,20 @@ _WARP_SIDE = 512
 """Of the lattice, in one warp. Over so little ground, any projection is affine to a hundredth of a pixel."""
 
 
+def placed(grid: GeoBox, source: GeoBox) -> Affine:
+    """From a small grid's pixels to the source's CRS.
+
+    GDAL is not left to change the CRS, as it may pick another datum shift than the map and the mask got.
+    """
+    if grid.crs == source.crs:
+        return grid.affine
+    assert grid.crs and source.crs
+    x, y = (np.ravel(axis) for axis in np.mgrid[0 : grid.width : 3j, 0 : grid.height : 3j])
+    world = grid.crs.transformer_to_crs(source.crs)(*grid.pix2wld(x, y))
+    fit = np.linalg.lstsq(np.column_stack([x, y, np.ones_like(x)]), np.column_stack(world))[0]
+    return Affine(*fit.T.ravel())
+
+
 class Warp:
     """Cubic resampling from one grid to another, with one kernel throughout so that parts join exactly."""
 
@@ -69,23 +83,13 @@ class Warp:
             warped,
             src_transform=region.on(self._source).affine,
             src_crs=str(self._source.crs),
-            dst_transform=self._placed(piece),
+            dst_transform=placed(piece.on(self._target), self._source),
             dst_crs=str(self._source.crs),
             resampling=Resampling.cubic,
             XSCALE=1 / self._across,
             YSCALE=1 / self._down,
         )
         return warped
-
-    def _placed(self, piece: Window) -> Affine:
-        """From a piece's pixels to the source's CRS.
-
-        GDAL is not left to change the CRS, as it may pick another datum shift than the map and the mask got.
-        """
-        x, y = (np.ravel(axis) for axis in np.mgrid[0 : piece.width : 3j, 0 : piece.height : 3j])
-        world = self._source.pix2wld(*self._source_pixels(piece.column + x, piece.row + y))
-        fit = np.linalg.lstsq(np.column_stack([x, y, np.ones_like(x)]), np.column_stack(world))[0]
-        return Affine(*fit.T.ravel())
 
     def _source_pixels(self, x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64]:
         assert self._source.crs and self._target.crs

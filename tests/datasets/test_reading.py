@@ -161,6 +161,19 @@ def test_rotated_and_geographic_sheets_land_on_their_ground(tmp_path, turn):
     assert np.abs(image - EXPECTED[:3])[:, valid].mean() < 1.6
 
 
+def test_another_datum_is_shifted_as_the_map_is(tmp_path):
+    """Outside a national grid's own country, GDAL and pyproj choose differently."""
+    east, north = pyproj.Transformer.from_crs(UTM, 2056, always_xy=True).transform(*placed(1) @ (600, 600))
+    pixels = np.full((3, 601, 601), 100, np.uint8)
+    pixels[:, 290:311, 290:311] = 200
+    file = write_sheet(
+        tmp_path / "a.tif", pixels, Affine(1, 0, east - 300.5, 0, -1, north + 300.5), "EPSG:2056"
+    )
+    image, valid = reassemble(build(file, tmp_path), SIDE)
+    assert valid.sum() > 0.85 * 240**2
+    assert np.argwhere(image[0] > 150).mean(axis=0) == pytest.approx((239.5, 239.5), abs=0.3)
+
+
 def test_small_sheets_at_the_right_size_are_not_resampled(tmp_path):
     write_sheet(tmp_path / "sheets" / "a.tif", FINE[:3, :61, :61], placed(2.52, 0.7))
     dataset = build(tmp_path / "sheets", tmp_path)
