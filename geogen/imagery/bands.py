@@ -35,9 +35,10 @@ VISIBLE = ("B04", "B03", "B02")
 
 _COMMON = {name: band for band, facts in SPECTRAL.items() for name in facts.names}
 _CODE = re.compile(r"(?<![a-z0-9])(b0?8a|b0?[1-9]|b1[0-2]|scl)(?![a-z0-9])", re.IGNORECASE)
+# Plain words count only at the end, since "cloud-free composite" names a picture.
 _LAYER = re.compile(
-    r"(?<![a-z0-9])(scl|qa\d*|msk|(data|cloud|f)?mask|cld(prb)?|snw(prb)?|cl[mp]|aot|wvp|alpha|quality"
-    r"|class(es|ification)?|labels?|landcover|clouds?)(?![a-z0-9])",
+    r"(?<![a-z0-9])((scl|qa\d*|msk|cld(prb)?|snw(prb)?|cl[mp]|aot|wvp)(?![a-z0-9])"
+    r"|((data|cloud|f)?mask|alpha|quality|class(es|ification)?|labels?|land_?cover|clouds?|probability)$)",
     re.IGNORECASE,
 )
 

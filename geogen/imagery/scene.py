@@ -115,7 +115,7 @@ class Scene:
                     f"{self.name} has no band {name}. Give --only some of {has}, or name them with --bands."
                 )
             picked.append(found)
-        return picked
+        return list(dict.fromkeys(picked))
 
     def cells(self, index: int, window: Window) -> tuple[Window, Cells, Cells]:
         """The band's own pixels that meet a window of the grid, and how their rows and columns lie in it."""
@@ -177,12 +177,20 @@ class Scene:
         black = round(-offset / scale, 3) or _tagged_black({**self.tags, **band.info.tags})
         dtype = np.dtype(band.source.dtypes[band.index])
         if dtype.kind == "f" and not band.info.categorical:
-            span = WHITE_DN if self._typical(index) > 2 else WHITE_REFLECTANCE
+            typical = self._spectral_magnitude if band.id in SPECTRAL else self._typical(index)
+            span = WHITE_DN if typical > 2 else WHITE_REFLECTANCE
+            if typical and not 1e-4 < typical / span < 20:  # neither reflectance nor digital numbers
+                span = 3 * typical
         elif dtype.itemsize == 1:
             span = 255.0
         else:
             span = WHITE_REFLECTANCE / scale if scale < 0.005 else WHITE_DN
         return black, black + span
+
+    @cached_property
+    def _spectral_magnitude(self) -> float:
+        """These bands share a unit, which one that is black over water would not show."""
+        return max(self._typical(index) for index, band in enumerate(self.bands) if band.id in SPECTRAL)
 
     def _typical(self, index: int) -> float:
         """A band's magnitude, from a few fixed spots, so that no crop changes it and little is read."""

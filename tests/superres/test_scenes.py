@@ -40,7 +40,7 @@ def product(root, level="2A", baseline="05.10", offsets=True):
 @pytest.mark.parametrize(
     ("band", "names"),
     {
-        "B04": ["B4", "b04", " Red ", "B04_10m", "SR_B4", "B4_median", "B4, central wavelength 665 nm"],
+        "B04": ["B4", "b04", " Red ", "B04_10m", "SR_B4", "B4_cloud_free", "B4, central wavelength 665 nm"],
         "B8A": ["B8a", "B08A", "nir08", "narrow NIR"],
         "B05": ["rededge1", "Red Edge 1"],
         "B11": ["B11", "swir16", "SWIR-1"],
@@ -165,6 +165,15 @@ def test_a_list_keeps_its_order_and_an_earlier_result_is_no_input(tmp_path):
     assert facts["descriptions"] == ("B08", "B04")
     assert enlarge(tmp_path / "scene/B04.tif")[1]["path"].name == "B04_superres.tif"
     assert open_scene(tmp_path / "scene").grid.shape.yx == (8, 8)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-4, 1e-12])
+def test_floats_give_the_same_picture_in_any_unit(tmp_path, unit):
+    pixels = ground().astype("float32")
+    pixels[3] /= 1000
+    expected, _ = enlarge(write(tmp_path / "numbers.tif", pixels.round().astype("uint16"), FOUR), steps=1)
+    high, _ = enlarge(write(tmp_path / "floats.tif", pixels * unit, FOUR), steps=1)
+    assert np.abs(high / unit - expected).mean() < (1 if unit > 1e-5 else 10)
 
 
 def test_a_scene_without_a_place_runs(tmp_path):

@@ -78,7 +78,7 @@ def test_an_area_in_degrees_crops_a_rotated_scene_without_warping_it(tmp_path):
 def test_only_picks_bands_without_changing_them(tmp_path):
     scene = write(tmp_path / "scene.tif", ground(6), [*FOUR, "B11", "SCL"])
     whole, _ = enlarge(scene)
-    for only, indexes in {"swir16 red": [4, 0], "scl": [5], "2": [1]}.items():
+    for only, indexes in {"swir16 red": [4, 0], "scl": [5], "2,green": [1]}.items():
         assert np.array_equal(enlarge(scene, only=only)[0], whole[indexes])
 
 
