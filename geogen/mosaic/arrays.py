@@ -9,7 +9,6 @@ import rasterio
 import rioxarray  # noqa: F401  (gives arrays their `.rio`)
 import xarray
 from numpy.typing import NDArray
-from odc.geo.xr import xr_coords
 from xarray.backends import BackendArray, CachingFileManager
 from xarray.backends.locks import SerializableLock
 from xarray.core import indexing
@@ -20,9 +19,11 @@ from geogen.mosaic.job import Raster
 def labelled(raster: Raster, pixels: Any, valid: Any | None) -> xarray.DataArray:
     """(band, y, x) with the raster's place and tags, and its mask as the coordinate `valid`."""
     bands, names = raster.bands, [band.name for band in raster.bands]
-    with warnings.catch_warnings():  # the WKT beside the CF parameters loses nothing
-        warnings.filterwarnings("ignore", ".* lost in conversion to CF")
-        coords: dict[Any, Any] = dict(xr_coords(raster.grid, dims=("y", "x")))
+    grid, affine = raster.grid, raster.grid.affine
+    coords: dict[str, Any] = {}
+    if affine.b == affine.d == 0:  # a rotated grid has no coordinate that a whole row or column shares
+        coords["y"] = affine.f + (np.arange(grid.height) + 0.5) * affine.e
+        coords["x"] = affine.c + (np.arange(grid.width) + 0.5) * affine.a
     coords["band"] = names if all(names) and len(set(names)) == len(names) else np.arange(1, len(names) + 1)
     if valid is not None:
         coords["valid"] = xarray.Variable(("y", "x"), valid)
@@ -38,7 +39,13 @@ def labelled(raster: Raster, pixels: Any, valid: Any | None) -> xarray.DataArray
     if raster.nodata is not None:
         attrs["_FillValue"] = np.dtype(raster.dtype).type(raster.nodata)
     array = xarray.DataArray(xarray.Variable(("band", "y", "x"), pixels, attrs), coords)
-    return array.rio.write_transform(raster.grid.affine, inplace=True)
+    if grid.crs is not None:
+        with warnings.catch_warnings():  # the WKT beside the CF parameters loses nothing
+            warnings.filterwarnings("ignore", ".* lost in conversion to CF")
+            array.rio.write_crs(grid.crs.wkt, inplace=True)
+        if "x" in coords:
+            array.rio.write_coordinate_system(inplace=True)
+    return array.rio.write_transform(affine, inplace=True)
 
 
 def from_file(raster: Raster, path: Path) -> xarray.DataArray:

@@ -64,3 +64,14 @@ def test_the_installed_command_runs_with_its_own_weights(wheel, tmp_path):
     with rasterio.open(tmp_path / "sat.tif") as file:
         assert file.tags()["MODEL_SHA256"] in {card["sha256"] for card in cards}
         assert file.read().std() > 10
+
+
+def test_both_jobs_run_from_python_without_any_extra(tmp_path):
+    extras = ["accelerate", "dask", "diffusers", "distributed", "pystac", "scipy", "skimage", "transformers"]
+    code = (
+        f"import sys; sys.modules.update(dict.fromkeys({extras})); import geogen;"
+        "coarse = geogen.synth(bbox=sys.argv[1], osm=sys.argv[2], res=10, out='coarse.tif');"
+        "print(geogen.superres(coarse).size / coarse.size)"
+    )
+    result = run(SAMPLE_BOX, SAMPLE_MAP, command=[sys.executable, "-c", code], cwd=tmp_path)
+    assert result.stdout == "16.0\n", result.stderr
