@@ -10,7 +10,7 @@ SAMPLE := --aoi sample_aoi/area.geojson --osm sample_aoi/map.geojson --overwrite
 .PHONY: demo test lint plugin
 
 demo: .venv/installed-base
-	$(BIN)/geogen render $(SAMPLE) --out demo/map.tif
+	$(BIN)/geogen render $(SAMPLE) --style carto --out demo/map.tif
 	$(BIN)/geogen synth $(SAMPLE) --out demo/imagery.tif
 	$(BIN)/python scripts/side_by_side.py demo/map.tif demo/imagery.tif demo/map-and-imagery.png
 
