@@ -111,8 +111,8 @@ def growth(settings: Settings) -> list[Row]:
     """Each job on an area, and on ten times that area."""
     rows = []
     for jobs in (
-        superres_job(settings.side(1536)) | superres_job(settings.side(4857)),
-        synth_job(6 * settings.scale) | synth_job(60 * settings.scale),
+        superres_job(settings.side(1152)) | superres_job(settings.side(3643)),
+        synth_job(5 * settings.scale) | synth_job(50 * settings.scale),
     ):
         base, tenfold = settings.turns(jobs, rounds=1)
         time, memory = tenfold.seconds / base.seconds, tenfold.peak_mib / base.peak_mib
@@ -124,7 +124,7 @@ def growth(settings: Settings) -> list[Row]:
 def resume(settings: Settings) -> list[Row]:
     """Each job killed at 60% of a whole run's time, and run again."""
     rows = []
-    for job in (superres_job(settings.side(3072)), synth_job(25 * settings.scale)):
+    for job in (superres_job(settings.side(2304)), synth_job(25 * settings.scale)):
         [whole], [command] = settings.turns(job, rounds=1), job.values()
         again = WORK / "again"
         measure(command, again, kill_after=0.6 * whole.seconds)
@@ -169,7 +169,7 @@ def small(settings: Settings) -> list[Row]:
 
 
 def tile(settings: Settings) -> list[Row]:
-    """A whole 10,980 px Sentinel-2 tile. It needs about 25 GB of disk, and runs only when named."""
+    """A whole 10,980 px Sentinel-2 tile. It needs about 30 GB of disk, and runs only when named."""
     [row] = settings.turns(superres_job(settings.side(10_980)), rounds=1)
     row.note = f"writes {(WORK / 'out.tif').stat().st_size / 1e9:.1f} GB"
     return [row]

@@ -32,6 +32,8 @@ def measure(command: Command, folder: Path, kill_after: float | None = None) -> 
     """Run in `folder`, which also holds geogen's cache, so that an empty folder makes a cold start."""
     folder.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {"GEOGEN_CACHE": str(folder / "cache")}
+    for limit in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):  # they would hold back the peer, and not geogen
+        environment.pop(limit, None)
     words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+", errors="replace") as remarks:
         start = time.perf_counter()

@@ -26,6 +26,11 @@ def test_a_failed_run_is_never_a_timing(tmp_path):
     assert raised.value.stderr.strip() == "no model"
 
 
+def test_a_thread_limit_in_the_shell_does_not_reach_the_peer(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert measure(python("import os; print(os.getenv('OMP_NUM_THREADS'))"), tmp_path).printed == "None\n"
+
+
 def test_a_killed_run_does_not_finish(tmp_path):
     measure(python("import time; time.sleep(30); open('done', 'w')"), tmp_path, kill_after=0.1)
     assert not (tmp_path / "done").exists()

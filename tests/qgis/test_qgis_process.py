@@ -36,7 +36,7 @@ def assert_same_raster(path, expected):
         return ours.crs
 
 
-def test_the_provider_lists_every_algorithm_with_help(qgis_process):
+def test_the_provider_lists_every_algorithm(qgis_process):
     algorithms = json.loads(qgis_process("list", "--json").stdout)["providers"]["geogen"]["algorithms"]
     names = ["dataset", "eval", "fetch", "install", "render", "superres", "synth", "train"]
     assert sorted(algorithms) == [f"geogen:{name}" for name in names]
