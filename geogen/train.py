@@ -70,7 +70,9 @@ def train(
         if amount is not None and not 0 < amount < math.inf:
             raise InputError(f"--{name} is {amount}. Give a number above 0.")
     without, options = sorted(without or ()), options or {}
-    inputs = [dataset.path for dataset in opened] + ([parent.path] if parent else [])
+    inputs = [dataset.path for dataset in opened] + [
+        Path(each) for each in (parent and parent.path, backbone) if each
+    ]
     path = check_output(out, overwrite=overwrite, inputs=inputs, marker=CARD_FILE)
 
     flags = {"out": path.name, "from": parent and parent.card.name, "preset": preset, "backbone": backbone}

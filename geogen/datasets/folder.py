@@ -133,7 +133,7 @@ def read_chip(path: Path) -> Chip:
 
 def unit_range(image: NDArray[np.uint8] | NDArray[np.uint16]) -> NDArray[np.float32]:
     """A chip's imagery with white at 1."""
-    return image.astype(np.float32) / (255 if image.dtype == np.uint8 else 10_000)
+    return np.divide(image, 255 if image.dtype == np.uint8 else 10_000, dtype=np.float32)
 
 
 def _encode(pixels: NDArray[Any], quality: int) -> NDArray[np.uint8]:

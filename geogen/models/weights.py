@@ -20,7 +20,7 @@ def save_weights(tensors: Mapping[str, Tensor], folder: Path) -> None:
 
 @contextmanager
 def stored_weights(folder: Path) -> Iterator[dict[str, Tensor]]:
-    """The folder's tensors in single precision. A misfit with the card, within the block, is a plain error."""
+    """The folder's tensors in single precision. Within the block, a misfit is a plain error."""
     try:
         yield {name: tensor.float() for name, tensor in load_file(folder / WEIGHTS_FILE).items()}
     except torch.OutOfMemoryError:

@@ -72,11 +72,15 @@ def read_options(kind: type[Options], setup: Setup, parts: Sequence[str]) -> Opt
     if unknown := setup.without - set(parts):
         raise InputError(f"This model has no '{min(unknown)}' to leave out. It has: {', '.join(parts)}.")
     if setup.start and setup.without:
-        raise InputError("--without builds another network, so it cannot tune one. Add --preset compact.")
+        raise InputError(
+            "--without builds another network, so it cannot tune one. Start afresh with --preset."
+        )
     defaults = {field.name: field.default for field in fields(kind)}  # type: ignore[arg-type]
     for name, value in setup.options.items():
         if name not in defaults:
             raise InputError(f"--set has no '{name}' for this model. It has: {', '.join(defaults)}.")
+        if setup.start and name in setup.start.card.config:
+            raise InputError(f"--set {name} builds another network, so it cannot tune one. Use --preset.")
         wanted = {float: (int, float), tuple: (list, tuple)}.get(type(defaults[name]), type(defaults[name]))
         if not isinstance(value, wanted):
             raise InputError(f"--set {name} takes a value like {defaults[name]!r}, not {value!r}.")

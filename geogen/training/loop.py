@@ -24,6 +24,7 @@ from geogen.training.recipe import Recipe
 SAMPLES_FOLDER = "samples"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 VALIDATIONS = 10
+FEWEST_STEPS_BETWEEN_VALIDATIONS = 10
 CHECKPOINT_SECONDS = 60.0
 
 log = logging.getLogger("geogen")
@@ -63,7 +64,7 @@ class Loop:
     def __init__(self, recipe: Recipe, accelerator: Accelerator, work: Path, seed: int) -> None:
         self.recipe, self.accelerator, self.work, self.seed = recipe, accelerator, work, seed
         self.optimizers = recipe.optimizers()
-        self.position = Position()
+        self.position, self.checkpoint_due = Position(), time.monotonic() + CHECKPOINT_SECONDS
         if (work / CHECKPOINT_FILE).exists():
             self.position = load_checkpoint(work / CHECKPOINT_FILE, recipe, self.optimizers)
             log.info("Resuming from step %d.", self.position.step)
@@ -76,7 +77,7 @@ class Loop:
         return self.work / f"step-{step}"
 
     def run(self, budget: Budget, progress: Progress) -> Position:
-        position, saved = self.position, time.monotonic()
+        position = self.position
         started = time.monotonic() - position.seconds
         share = self._agreed(budget.share(position))
         while share < 1:
@@ -86,11 +87,12 @@ class Loop:
             before, share = share, self._agreed(budget.share(position))
             if not self.accelerator.is_main_process:
                 continue
-            if int(share * VALIDATIONS) > int(before * VALIDATIONS):
+            validated = position.history[-1]["step"] if position.history else 0
+            due = int(share * VALIDATIONS) > int(before * VALIDATIONS)
+            if share == 1 or (due and position.step - validated >= FEWEST_STEPS_BETWEEN_VALIDATIONS):
                 self._validate({name: round(float(loss.detach()), 4) for name, loss in losses.items()})
-            if time.monotonic() - saved > CHECKPOINT_SECONDS:
+            if time.monotonic() > self.checkpoint_due:
                 self._checkpoint()
-                saved = time.monotonic()
             progress("Training", 100 * share, 100)
         return position
 
@@ -138,4 +140,7 @@ class Loop:
 
     def _checkpoint(self) -> None:
         self.position.scaler = self.accelerator.scaler.state_dict() if self.accelerator.scaler else None
+        began = time.monotonic()
         save_checkpoint(self.work / CHECKPOINT_FILE, self.position, self.recipe, self.optimizers)
+        # A full-size sd21 checkpoint is gigabytes, and must not take over the run.
+        self.checkpoint_due = began + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))

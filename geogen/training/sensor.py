@@ -11,7 +11,7 @@ SENSOR_SIGMA = 2.0
 
 
 def simulate_sensor(high: Tensor, sigma: float | Tensor = SENSOR_SIGMA) -> Tensor:
-    """(batch, bands, height, width) through a Gaussian and reduced by `SCALE`. `sigma` may be one a sample."""
+    """(N, C, H, W) through a Gaussian and reduced by `SCALE`. `sigma` may vary by sample."""
     spread = torch.as_tensor(sigma, device=high.device).reshape(-1, 1, 1, 1)
 
     def weights(length: int) -> Tensor:

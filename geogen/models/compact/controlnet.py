@@ -5,6 +5,7 @@ Nothing in it is normalised or pooled across pixels, so a pixel depends only on 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -67,7 +68,7 @@ class Branch(nn.Module):
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         inputs = [_conv(3 * FOLD**2, widths[0])]
-        inputs += [nn.Conv2d(finer, width, 2, 2) for finer, width in zip(widths, widths[1:], strict=False)]
+        inputs += [nn.Conv2d(finer, width, 2, 2) for finer, width in pairwise(widths)]
         self.inputs = nn.ModuleList(inputs)
         self.mixes = nn.ModuleList(_conv(width, width) for width in widths[:-1])
         self.connections = nn.ModuleList(nn.Conv2d(width, width, 1, bias=False) for width in widths)
@@ -100,7 +101,7 @@ class DualControlNet(nn.Module):
         self.settings = nn.Parameter(0.5 * torch.randn(1, ORIENTATIONS, _EMBEDDING).repeat(styles, 1, 1))
         self.time = TimestepEmbedding(_EMBEDDING)
         self.stem = _conv(6 * FOLD**2, widths[0])
-        pairs = list(zip(widths, widths[1:], strict=False))
+        pairs = list(pairwise(widths))
         self.encoder = nn.ModuleList(Block(width) for width in widths[:-1])
         self.downs = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairs)
         self.ups = nn.ModuleList(nn.Conv2d(coarse, 4 * fine, 1) for fine, coarse in pairs)

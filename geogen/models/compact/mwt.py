@@ -33,15 +33,33 @@ def _local_mean(image: Tensor) -> Tensor:
     return avg_pool2d(rows, (1, _NEIGHBOURHOOD), 1)
 
 
+def _inside(image: Tensor, margin: int) -> Tensor:
+    return image[..., margin : image.shape[-2] - margin, margin : image.shape[-1] - margin]
+
+
+def _floored(contrast: Tensor) -> Tensor:
+    return (contrast.square() + _CONTRAST_FLOOR**2).sqrt()
+
+
 @dataclass(frozen=True)
 class Conditions:
     """What every step of one window shares."""
 
     low: Tensor
     contrast: Tensor
+    """The local deviation. Detail is scaled by it, so flat water or cloud stays flat."""
     features: Tensor
     cells: Tensor
     """The metadata and WaveViT embeddings of each lattice cell."""
+    trim: int = 0
+    """How many pixels the cells reach beyond the other tensors on every side."""
+
+    def trimmed(self, trim: int) -> "Conditions":
+        """Without the outer pixels, which only the cells needed."""
+        low, contrast, features = (_inside(part, trim) for part in (self.low, self.contrast, self.features))
+        return Conditions(
+            low, contrast, features.contiguous(memory_format=torch.channels_last), self.cells, trim
+        )
 
     def image(self, detail: Tensor) -> Tensor:
         """The enlarged image for a network's output."""
@@ -52,9 +70,9 @@ class Conditions:
             )
 
     def detail(self, image: Tensor) -> Tensor:
-        """The inverse of `image`."""
+        """The inverse of `image`, except where there is next to no contrast."""
         folded = pixel_unshuffle(image - enlarge(self.low), SCALE).unflatten(1, (len(SLOTS), -1))
-        return (folded / self.contrast[:, :, None]).flatten(1, 2)
+        return (folded / _floored(self.contrast)[:, :, None]).flatten(1, 2)
 
     def detached(self) -> "Conditions":
         return replace(self, cells=self.cells.detach())
@@ -86,7 +104,8 @@ class Encoder(nn.Module):
         times = self.time(time if isinstance(time, Tensor) else conditions.low.new_full((1,), time))
         times = times[:, :, None, None].expand(len(cells), -1, *cells.shape[2:])
         vectors = self.vector(torch.cat([cells, times], 1)).contiguous(memory_format=torch.channels_last)
-        h = self.first(conditions.features).add_(interpolate(vectors, scale_factor=CELL, mode="bilinear"))
+        spread = _inside(interpolate(vectors, scale_factor=CELL, mode="bilinear"), conditions.trim)
+        h = self.first(conditions.features).add_(spread)
         return self.second(silu(h, inplace=True))
 
 
@@ -145,7 +164,8 @@ class MWTDiff(nn.Module):
             low = (low * present).contiguous(memory_format=torch.channels_last)
             mean = _local_mean(low)
             deviation = low - mean
-            contrast = (_local_mean(deviation.square()) + _CONTRAST_FLOOR**2).sqrt()
+            spread = _local_mean(deviation.square()).sqrt()
+            contrast = _floored(spread)
             hue = (mean - mean.sum(1, keepdim=True) / present.sum(1, keepdim=True)) / contrast
             parts = [
                 deviation / contrast,
@@ -156,7 +176,7 @@ class MWTDiff(nn.Module):
             features = torch.cat([part * present for part in parts], 1)
         cells = self._embed(low, metadata)
         features = features.to(cells.dtype).contiguous(memory_format=torch.channels_last)
-        return Conditions(low, contrast, features, cells)
+        return Conditions(low, spread, features, cells)
 
     def _embed(self, low: Tensor, metadata: Tensor) -> Tensor:
         squares = low.unfold(2, CELL, CELL).unfold(3, CELL, CELL).permute(0, 2, 3, 1, 4, 5)

@@ -8,12 +8,15 @@ from torch import Tensor
 from geogen.models import sampler
 from geogen.models.card import ModelFolder
 from geogen.models.compact.mwt import CELL, STATE_CHANNELS, MWTDiff
-from geogen.models.devices import compute_dtype, inference
+from geogen.models.devices import full_precision, inference
 from geogen.models.interface import SCALE, Metadata, Origin, Sampling, Tiling
 from geogen.models.noise import position_noise
+from geogen.models.unfolding import unfold
 from geogen.models.weights import stored_weights
 
 MEAN_STEP, TEXTURE_STEP, LATER_STEP = (sampler.cosine_step(time) for time in (1000.0, 100.0, 300.0))
+_REACH = 8
+"""How far two steps' convolutions look, in effect. The rest of the context serves WaveViT's cells."""
 
 
 class CompactEnlarger:
@@ -21,7 +24,8 @@ class CompactEnlarger:
         self.network, self.seed = network, sampling.seed
         steps = sampling.steps or 1
         self.schedule = [MEAN_STEP, TEXTURE_STEP, *[LATER_STEP] * steps][:steps]
-        self.tiling = Tiling(window=384, context=CELL * (1 + (steps - 1) // 2), align=CELL)
+        self.tiling = Tiling(window=256, context=CELL * (1 + (steps - 1) // 2), align=CELL)
+        self.reach = _REACH + self.tiling.context - CELL
 
     def __call__(
         self,
@@ -34,7 +38,7 @@ class CompactEnlarger:
         device = self.network.mean.head.weight.device
         inputs = [torch.as_tensor(part, device=device)[None] for part in (low, present, metadata.as_array())]
         with inference(device):
-            conditions = self.network.condition(*inputs)
+            conditions = self.network.condition(*inputs).trimmed(self.tiling.context - self.reach)
             mean = self.network.mean(None, MEAN_STEP.time, conditions)
 
             def denoise(state: Tensor, step: sampler.Step) -> Tensor:
@@ -46,12 +50,16 @@ class CompactEnlarger:
             def draw(step: int) -> Tensor:
                 if step == 0:
                     return mean.new_zeros(())
-                shape = (STATE_CHANNELS, *low.shape[1:])
-                return position_noise((self.seed, sample, step), origin, shape, device, compute_dtype(device))
+                corner = (origin[0] + conditions.trim, origin[1] + conditions.trim)
+                shape = (STATE_CHANNELS, *mean.shape[2:])
+                return position_noise((self.seed, sample, step), corner, shape, device, mean.dtype)
 
-            image = conditions.image(sampler.sample(denoise, self.schedule, draw))
-            margin = SCALE * self.tiling.context
-            return image[0, :, margin:-margin, margin:-margin].cpu().numpy()
+            detail = sampler.sample(denoise, self.schedule, draw)
+            if device.type == "cpu":
+                with full_precision(device):
+                    return unfold(conditions.low[0], detail[0], conditions.contrast[0], self.reach).numpy()
+            margin = SCALE * self.reach
+            return conditions.image(detail)[0, :, margin:-margin, margin:-margin].cpu().numpy()
 
 
 def restore(folder: ModelFolder) -> MWTDiff:

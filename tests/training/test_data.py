@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from geogen.datasets.folder import Chip
+from geogen.landcover import COVER_INDEX
+from geogen.training.crops import Crops, Item, turned
+from geogen.training.pairs import plain_pairs, stacked_chip, varied_pairs
+from geogen.training.tints import learn_tints
+from tests.support.scored_datasets import BUILDING, GRASS, LOOKS, town, write_dataset
+
+
+def tensor(values):
+    array = np.asarray(values)
+    return torch.from_numpy(array.astype(np.float32) if array.dtype.kind == "f" else array)
+
+
+def test_a_polygon_is_tinted_its_true_colour_and_invalid_ground_does_not_count():
+    chip = town(0)
+    chip.image[:, :60], chip.valid[:, :60] = 255, False
+    tints = learn_tints([chip] * 8, None)
+    np.testing.assert_allclose(tints.colours, LOOKS[[GRASS, BUILDING]], atol=3)
+    np.testing.assert_allclose(tints.guide(chip)[40, 116, 3:], LOOKS[BUILDING], atol=3)
+    assert np.isnan(tints.palette.covers[COVER_INDEX["water"]]).all()
+
+
+def test_a_new_style_borrows_only_the_covers_that_it_lacks():
+    chip = town(0)
+    lake = replace(chip, layout=replace(chip.layout, covers=np.uint8([COVER_INDEX["water"]] * 3)))
+    darker = replace(chip, image=chip.image // 2)
+    base = learn_tints([lake, darker], None).palette
+    palette = learn_tints([chip], base).palette
+    np.testing.assert_array_equal(palette.covers[COVER_INDEX["water"]], base.covers[COVER_INDEX["water"]])
+    np.testing.assert_allclose(palette.covers[COVER_INDEX["grass"], :3], LOOKS[GRASS], atol=3)
+
+
+def test_the_eight_orientations_differ_and_the_first_is_upright():
+    crop = torch.arange(9).reshape(1, 3, 3, 1)
+    turns = turned(crop.expand(8, -1, -1, -1), torch.arange(8))
+    assert torch.equal(turns[:1], crop)
+    assert len(turns.unique(dim=0)) == 8
+
+
+def test_a_set_of_imagery_counts_as_the_root_of_its_size(tmp_path):
+    chip = Chip(np.zeros((8, 8, 3), np.uint8), np.ones((8, 8), bool))
+    sets = [write_dataset(tmp_path / f"{count}", "superres", [], [chip] * count) for count in (1, 9)]
+    items = [Item(dataset, record) for dataset in sets for record in dataset.chips]
+    crops = Crops(items, lambda item: (torch.zeros(8, 8, 1), chip.valid), 8)
+    _, drawn = crops.draw(np.random.default_rng(0), 2000)
+    assert np.mean([item is items[0] for item in drawn]) == pytest.approx(0.25, abs=0.03)
+
+
+def test_a_true_pair_is_used_in_place_of_the_simulated_sensor(tmp_path):
+    rng = np.random.default_rng(0)
+    high, low = (rng.integers(0, 10_000, (side, side, 3), np.uint16) for side in (128, 32))
+    dataset = write_dataset(tmp_path, "superres", [], [Chip(high, np.ones((128, 128), bool), low=low)])
+    item = Item(dataset, dataset.chips[0])
+    pairs = plain_pairs(stacked_chip(item, 128, with_low=True)[0][None], [item], tensor)
+    np.testing.assert_allclose(pairs.low[0, :3].permute(1, 2, 0), low / 10_000, atol=1e-3)
+
+
+def test_training_sees_swapped_single_and_missing_bands_and_missing_metadata(tmp_path):
+    image = np.broadcast_to(np.uint8([200, 120, 40]), (32, 32, 3))
+    dataset = write_dataset(tmp_path, "superres", [], [Chip(image, np.ones((32, 32), bool))])
+    items = [Item(dataset, dataset.chips[0])] * 200
+    crops = stacked_chip(items[0], 32, with_low=False)[0].expand(200, -1, -1, -1)
+    pairs = varied_pairs(crops, items, np.random.default_rng(0), tensor)
+    red, _, blue, _ = pairs.high[:, :, 0, 0].T
+    assert ((blue > red) & (red > 0)).any()
+    assert set(pairs.present.sum(1).tolist()) == {1, 2, 3, 4}
+    assert pairs.present.gather(1, pairs.display).all()
+    assert pairs.metadata.isnan().all(1).any()
