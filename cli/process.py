@@ -22,6 +22,7 @@ def run_as_process(program: Callable[[], object]) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a legacy code page lacks many letters of names
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's huge pages: far fewer page faults
     _stop_on_signals()
     _collect_rarely_at_first()
     status: list[int] = []

@@ -85,7 +85,9 @@ def open_dataset(path: str | Path) -> Dataset:
         fields = json.loads(manifest.read_bytes())
         if fields.pop("format") > FORMAT:
             raise InputError(f"The dataset in {path} was made by a newer geogen. Upgrade geogen to use it.")
-        chips = [ChipRecord(**chip | {"metadata": Metadata(**chip["metadata"])}) for chip in fields.pop("chips")]
+        chips = [
+            ChipRecord(**chip | {"metadata": Metadata(**chip["metadata"])}) for chip in fields.pop("chips")
+        ]
         return Dataset(Path(path), chips=chips, **fields)
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{path} is not a finished dataset. Build one with `geogen dataset`.") from None
@@ -125,10 +127,14 @@ def read_chip(path: Path) -> Chip:
             arrays["image"] = np.dstack([np.asarray(Image.open(io.BytesIO(part))) for part in parts])
         layout = None
         if "regions" in arrays:
-            layout = Layout(arrays["regions"].astype(np.int32), arrays["covers"], arrays["keys"], arrays["areas"])
+            layout = Layout(
+                arrays["regions"].astype(np.int32), arrays["covers"], arrays["keys"], arrays["areas"]
+            )
         return Chip(arrays["image"], arrays["valid"], layout, arrays.get("map"), arrays.get("low"))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"The chip {path} is missing or damaged ({error}). Build the dataset again.") from error
+        raise InputError(
+            f"The chip {path} is missing or damaged ({error}). Build the dataset again."
+        ) from error
 
 
 def unit_range(image: NDArray[np.uint8] | NDArray[np.uint16]) -> NDArray[np.float32]:

@@ -81,7 +81,9 @@ def locate(model: str | Path) -> Path:
         return BUNDLED / model
     if isinstance(model, str) and is_hub_id(model):
         return download(model)
-    raise ModelError(f"There is no model '{model}'. Give a model folder, a hub id or a name from `geogen models`.")
+    raise ModelError(
+        f"There is no model '{model}'. Give a model folder, a hub id or a name from `geogen models`."
+    )
 
 
 def is_hub_id(name: str) -> bool:

@@ -29,7 +29,7 @@ class Tiling:
     align: int
     """Origins and sizes are multiples of this. Below `window`, an edge window may shrink to the area."""
     overlap: int = 0
-    """Added on every side of a lattice cell, and blended with the neighbours. 0 where windows join exactly."""
+    """Added on every side of a lattice cell, and blended with its neighbours. 0 for exact joins."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Spatial feature transform: how the MWT encoder's features steer a residual block."""
 
-import torch
+from typing import cast
+
 from torch import Tensor, nn
+from torch.nn.functional import conv2d
 
 
 class SFT(nn.Module):
@@ -27,5 +29,8 @@ class SFT(nn.Module):
         nn.init.zeros_(self.project.bias[channels:])
 
     def forward(self, h: Tensor, condition: Tensor) -> Tensor:
-        gain, beta = self.project(self.shared(condition)).chunk(2, 1)
-        return torch.addcmul(beta, h, gain)
+        # Two convolutions, since the halves of one channels-last result are ten times slower to read.
+        condition, bias = self.shared(condition), cast(Tensor, self.project.bias)
+        halves = zip(self.project.weight.chunk(2), bias.chunk(2), strict=True)
+        gain, beta = (conv2d(condition, *half, padding=self.project.padding) for half in halves)
+        return beta.addcmul_(h, gain)

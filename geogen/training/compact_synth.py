@@ -25,6 +25,7 @@ from geogen.training.tints import inner_layout, learn_tints, true_colour
 
 BRANCH_WEIGHTS = {"map": 0.5, "wavelet": 1.0}
 _VALIDATION_SIZE = 192
+_LATER_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -132,12 +133,15 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
             name: self.tensor(np.where(varied, rng.uniform(-0.2, 1.4, count).clip(0), weight))
             for name, weight in self.weights.items()
         }
-        time = self.tensor(
-            np.where(rng.random(count) < 0.8, 1000, rng.uniform(*sorted(MIDDLING_TIMES), count))
-        )
-        angle = (time * (np.pi / 2000))[:, None, None, None]
-        state = angle.cos() * RESIDUAL_GAIN * (real - guide[:, 3:]) + angle.sin() * torch.randn_like(real)
         conditions = self.network.condition(guide, self._styles(items), orientation, weights)
+        state, time = torch.randn_like(real), real.new_full((count,), 1000)
+        if rng.random() < _LATER_SHARE:
+            # Later steps start from the model's own first picture, as they do when generating.
+            # Not under no_grad: autocast would then cache weights that have lost their gradients.
+            first = self.network(state, time, conditions).detach()
+            time = self.tensor(rng.uniform(*sorted(MIDDLING_TIMES), count))
+            angle = (time * (np.pi / 2000))[:, None, None, None]
+            state = angle.cos() * first + angle.sin() * torch.randn_like(real)
         made = guide[:, 3:] + valid * self.network(state, time, conditions).float() / RESIDUAL_GAIN
 
         made_taps, real_taps = self.features(made / 2 + 0.5), self.features(real / 2 + 0.5)

@@ -80,7 +80,7 @@ def test_a_device_that_is_not_there_is_a_plain_error(name):
 
 
 def test_only_running_out_of_memory_is_explained_as_such():
-    with pytest.raises(ModelError, match="out of memory. Use less"), explain_out_of_memory("Use less."):
+    with pytest.raises(ModelError, match=r"memory\. Use less"), explain_out_of_memory("Use less."):
         raise torch.OutOfMemoryError("CUDA out of memory")
     with pytest.raises(RuntimeError, match="shapes"), explain_out_of_memory("Use less."):
         raise RuntimeError("shapes differ")

@@ -5,10 +5,11 @@ It works at the input's resolution, on differences divided by the local contrast
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate, pad, pixel_shuffle, pixel_unshuffle, silu
+from torch.nn.functional import interpolate, pad, pixel_shuffle, pixel_unshuffle, silu
 
 from geogen.models.devices import full_precision
 from geogen.models.embeddings import MetadataEmbedding, TimestepEmbedding
@@ -24,13 +25,17 @@ STATE_CHANNELS = len(SLOTS) * SCALE**2
 _FEATURES = 4 * len(SLOTS)
 _EMBEDDING = 32
 _CONDITION = 16
-_NEIGHBOURHOOD = 9
 _CONTRAST_FLOOR = 0.004
 
 
 def _local_mean(image: Tensor) -> Tensor:
-    rows = avg_pool2d(pad(image, [_NEIGHBOURHOOD // 2] * 4, "replicate"), (_NEIGHBOURHOOD, 1), 1)
-    return avg_pool2d(rows, (1, _NEIGHBOURHOOD), 1)
+    """Over 9 × 9 pixels, as sums of three sums of three, which is several times quicker than pooling."""
+    total = pad(image, [4] * 4, "replicate")
+    for axis, spacing in product((-2, -1), (1, 3)):
+        length = total.shape[axis] - 2 * spacing
+        first, second, third = (total.narrow(axis, index * spacing, length) for index in range(3))
+        total = (first + second).add_(third)
+    return total.div_(81)
 
 
 def _inside(image: Tensor, margin: int) -> Tensor:
@@ -161,7 +166,7 @@ class MWTDiff(nn.Module):
         """`low` is (N, 4, height, width) in whole cells, `present` (N, 4) and `metadata` (N, 7)."""
         with full_precision(low.device):
             present = present[:, :, None, None].to(low.dtype)
-            low = (low * present).contiguous(memory_format=torch.channels_last)
+            low = low * present
             mean = _local_mean(low)
             deviation = low - mean
             spread = _local_mean(deviation.square()).sqrt()
