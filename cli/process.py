@@ -23,6 +23,8 @@ def run_as_process(program: Callable[[], object]) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a legacy code page lacks many letters of names
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's huge pages: far fewer page faults
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     _stop_on_signals()
     _collect_rarely_at_first()
     status: list[int] = []

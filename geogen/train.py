@@ -75,7 +75,12 @@ def train(
     ]
     path = check_output(out, overwrite=overwrite, inputs=inputs, marker=CARD_FILE)
 
-    flags = {"out": path.name, "from": parent and parent.card.name, "preset": preset, "backbone": backbone}
+    flags: dict[str, Any] = {
+        "out": path.name,
+        "from": parent and parent.card.name,
+        "preset": preset,
+        "backbone": backbone,
+    }
     flags |= amounts | {"accumulate": accumulate if accumulate > 1 else None, "seed": seed or None}
     command = _command(opened, flags, without, options)
     fingerprint = _fingerprint(command, opened, parent)

@@ -87,7 +87,7 @@ def read_options(kind: type[Options], setup: Setup, parts: Sequence[str]) -> Opt
     return kind(**setup.options)
 
 
-def contact_sheet(rows: Sequence[Sequence[Tensor]]) -> NDArray[np.uint8]:
+def contact_sheet(rows: Sequence[Iterable[Tensor]]) -> NDArray[np.uint8]:
     """One picture from rows of equal (3, height, width) pictures that run from 0 to 1."""
     sheet = torch.cat([torch.cat(list(row), 2) for row in rows], 1)
     return sheet.float().clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).cpu().numpy()

@@ -139,7 +139,7 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
             # Later steps start from the model's own first picture, as they do when generating.
             # Not under no_grad: autocast would then cache weights that have lost their gradients.
             first = self.network(state, time, conditions).detach()
-            time = self.tensor(rng.uniform(*sorted(MIDDLING_TIMES), count))
+            time = self.tensor(rng.uniform(min(MIDDLING_TIMES), max(MIDDLING_TIMES), count))
             angle = (time * (np.pi / 2000))[:, None, None, None]
             state = angle.cos() * first + angle.sin() * torch.randn_like(real)
         made = guide[:, 3:] + valid * self.network(state, time, conditions).float() / RESIDUAL_GAIN

@@ -1,6 +1,7 @@
 """The discriminator: small heads on the pixels and on the frozen features, each also shown the condition."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ class Head(nn.Module):
 
     def __init__(self, channels: int, layers: Sequence[tuple[int, int, int]]) -> None:
         super().__init__()
-        self.layers = nn.ModuleList()
+        self.layers: Any = nn.ModuleList()  # torch's types do not say what a list holds
         for width, size, stride in layers:
             self.layers.append(
                 spectral_norm(nn.Conv2d(channels, width, size, stride, (size - stride + 1) // 2))
@@ -56,7 +57,7 @@ class Critic(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The generator's and the critic's loss. The pictures and condition are of about unit size."""
         condition = condition.to(real_taps[0].dtype)
-        pairs = [(self.pixels, made, real, condition)]
+        pairs: list[tuple[nn.Module, Tensor, Tensor, Tensor]] = [(self.pixels, made, real, condition)]
         for head, made_tap, real_tap in zip(self.stages, made_taps[1:], real_taps[1:], strict=True):
             condition = avg_pool2d(condition, condition.shape[-1] // real_tap.shape[-1])
             scale = (real_tap.square().mean((0, 2, 3), keepdim=True) + 1e-2).rsqrt().to(real_tap.dtype)

@@ -111,7 +111,7 @@ def varied_pairs(
 
     present, metadata = _known(items)
     mixes = np.stack([_band_mix(row, rng) for row in present])
-    present = mixes.any(2)
+    present = np.asarray(mixes.any(2))
     images, flags = _unstacked(crops)
     # Reference imagery holds display values; reflectance is linear, with bright roofs far above the rest.
     gamma = tensor(sometimes(0.3, rng.uniform(1, 2.2, count), 1.0))[:, None, None, None, None]
@@ -131,7 +131,8 @@ def varied_pairs(
     gain[:, _NIR] *= sometimes(0.6, rng.uniform(1, 3, (count, 1, 1)), 1.0)
 
     # Made-up and missing fields keep the model sound in places and years that training never saw.
-    invented = rng.uniform(*np.array(list(FIELD_RANGES.values())).T, metadata.shape)
+    lowest, highest = np.array(list(FIELD_RANGES.values())).T
+    invented = rng.uniform(lowest, highest, metadata.shape)
     metadata = sometimes(0.15, np.full_like(metadata, np.nan), sometimes(0.35, invented, metadata))
     metadata[rng.random(metadata.shape) < 0.2] = np.nan
 
@@ -140,7 +141,7 @@ def varied_pairs(
     return Pairs(images[:, 0], _measured(images, flags, low), flags[:, 0], *extras)
 
 
-def _band_mix(present: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.float64]:
+def _band_mix(present: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.floating]:
     """A (4, 4) matrix from a chip's slots to a training sample's. A row of zeros is an absent band."""
     mix = np.diag(present * 1.0)
     if not present[_NIR] and rng.random() < 0.3:

@@ -51,7 +51,7 @@ class CompactEnlarger:
                 if step == 0:
                     return mean.new_zeros(())
                 corner = (origin[0] + conditions.trim, origin[1] + conditions.trim)
-                shape = (STATE_CHANNELS, *mean.shape[2:])
+                shape = (STATE_CHANNELS, mean.shape[2], mean.shape[3])
                 return position_noise((self.seed, sample, step), corner, shape, device, mean.dtype)
 
             detail = sampler.sample(denoise, self.schedule, draw)

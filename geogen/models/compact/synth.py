@@ -49,7 +49,8 @@ class CompactSynthesizer:
                 self.schedule,
                 draw,
             )
-            core = (0, ..., *[slice(self.tiling.context, -self.tiling.context)] * 2)
+            inner = slice(self.tiling.context, -self.tiling.context)
+            core = (0, ..., inner, inner)
             image = guide[:, 3:][core].add(residual[core], alpha=1 / RESIDUAL_GAIN)
             return image.mul_(127.5).add_(128).clamp_(0, 255).to("cpu", torch.uint8).numpy()
 
