@@ -66,6 +66,8 @@ class Layout:
     """The feature's identity, the same in every window and run; 0 for lines and filler, which have none."""
     areas: NDArray[np.float32]
     """The whole feature's area in m², however little of it is in view; 0 where the key is 0."""
+    headings: NDArray[np.float32]
+    """The direction of its longest side, in radians anticlockwise from grid east; 0 where the key is 0."""
 
     @property
     def shape(self) -> tuple[int, int]:

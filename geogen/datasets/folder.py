@@ -127,9 +127,8 @@ def read_chip(path: Path) -> Chip:
             arrays["image"] = np.dstack([np.asarray(Image.open(io.BytesIO(part))) for part in parts])
         layout = None
         if "regions" in arrays:
-            layout = Layout(
-                arrays["regions"].astype(np.int32), arrays["covers"], arrays["keys"], arrays["areas"]
-            )
+            tables = [arrays[name] for name in ("covers", "keys", "areas", "headings")]
+            layout = Layout(arrays["regions"].astype(np.int32), *tables)
         return Chip(arrays["image"], arrays["valid"], layout, arrays.get("map"), arrays.get("low"))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(

@@ -32,6 +32,7 @@ class _Layer(NamedTuple):
     covers: NDArray[np.int64]
     keys: ArrayLike = 0
     areas: ArrayLike = 0
+    headings: ArrayLike = 0
 
 
 def margin(view: View) -> float:
@@ -44,7 +45,8 @@ def draw_layout(features: Features, view: View, fields: bool) -> Layout:
     if fields and view.pixel_metres <= _COARSEST_FIELD_PIXEL:
         parcels = parcels_in(view.bounds(0))
         unmapped = _covers("unmapped").repeat(len(parcels.keys))
-        layers.append(_Layer(parcels.outlines, unmapped, parcels.keys, parcels.areas))
+        headings = parcels.outlines.headings(len(unmapped))
+        layers.append(_Layer(parcels.outlines, unmapped, parcels.keys, parcels.areas, headings))
         layers.append(_Layer(parcels.hedges, _covers("hedge")))
     layers += _mapped_layers(features[_stacking_order(features)], view)
 
@@ -56,6 +58,7 @@ def draw_layout(features: Features, view: View, fields: bool) -> Layout:
         covers=np.concatenate([layer.covers for layer in layers]).astype(np.uint8),
         keys=np.concatenate([np.full(len(layer.covers), layer.keys, np.uint64) for layer in layers]),
         areas=np.concatenate([np.full(len(layer.covers), layer.areas, np.float32) for layer in layers]),
+        headings=np.concatenate([np.full(len(layer.covers), layer.headings, np.float32) for layer in layers]),
     )
 
 
@@ -71,7 +74,7 @@ def _mapped_layers(features: Features, view: View) -> list[_Layer]:
     outlines = join([areas, stroke(lines, features.widths, round_ends)])
     return [
         _Layer(blank.narrow_ground(coarse, has_garden, view), _covers("open", "residential")),
-        _Layer(outlines, features.covers, features.keys, features.areas),
+        _Layer(outlines, features.covers, features.keys, features.areas, areas.headings(len(features))),
     ]
 
 

@@ -32,6 +32,14 @@ class Edges(NamedTuple):
         x, y = np.sort([self.start.real, self.end.real], 0), np.sort([self.start.imag, self.end.imag], 0)
         return (x[1] >= west) & (x[0] <= east) & (y[1] >= south) & (y[0] <= north)
 
+    def headings(self, count: int) -> NDArray[np.float64]:
+        """For each of `count` owners, the angle of its longest edge, from 0 to π; 0 if it has none."""
+        sides, longest, angles = self.end - self.start, np.zeros(count), np.zeros(count)
+        np.maximum.at(longest, self.owner, np.abs(sides))
+        chosen = np.abs(sides) == longest[self.owner]
+        np.maximum.at(angles, self.owner[chosen], np.angle(sides[chosen]) % np.pi)
+        return angles
+
     def shifted(self, by: int) -> "Edges":
         """The same edges with higher owners."""
         return self._replace(owner=self.owner + by)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import pixel_unshuffle
 
 from geogen.datasets.folder import MAP_MARGIN
 from geogen.errors import InputError
@@ -26,6 +27,7 @@ from geogen.training.tints import inner_layout, learn_tints, true_colour
 BRANCH_WEIGHTS = {"map": 0.5, "wavelet": 1.0}
 _VALIDATION_SIZE = 192
 _LATER_SHARE = 0.15
+_FAINTEST_PATTERN = 1 / 127.5
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,12 @@ class Options:
 
     widths: tuple[int, ...] = (80, 128, 160)
     depth: int = 3
-    pixel: float = 2.0
-    feature: float = 1.2
+    pixel: float = 1.0
+    feature: float = 0.5
     texture: float = 1.5
-    moments: float = 0.0
-    adversarial: float = 0.6
+    moments: float = 1.0
+    repetition: float = 1.0
+    adversarial: float = 0.3
     critic_width: int = 64
     critic_rate: float = 4e-4
     turn: float = 0.6
@@ -149,16 +152,15 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         fooled, judged = self.critic(
             RESIDUAL_GAIN * (made - tint), RESIDUAL_GAIN * (real - tint), made_taps, real_taps, guide
         )
-        losses = {
+        return {
             "pixel": options.pixel * (made - real).abs().mean(),
             "feature": options.feature * feature_error(made_taps, real_taps),
             "texture": options.texture * texture_error(made_taps, real_taps),
+            "moments": options.moments * _mean_error(made_taps, real_taps),
+            "repetition": options.repetition * repetition(made - tint, self.network.stride),
             "adversarial": options.adversarial * min(1.0, 20 * progress) * fooled,
             "critic": judged,
         }
-        if options.moments:
-            losses["moments"] = options.moments * _mean_error(made_taps, real_taps)
-        return losses
 
     def validate(self) -> Validation:
         squares, styles = self._held_out
@@ -180,6 +182,18 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         for index, tints in enumerate(self.tints.values()):
             tensors |= tints.palette.tensors(index)
         save_weights(tensors, folder)
+
+
+def repetition(pictures: Tensor, period: int) -> Tensor:
+    """The correlation between squares of `period` pixels: 1 for wallpaper, 0 for real ground.
+
+    On even ground, a U-Net can meet the other losses with one pattern as wide as its stride.
+    """
+    squares = pixel_unshuffle(pictures, period).flatten(2).unflatten(1, (3, -1))
+    squares = squares - squares.mean(2, keepdim=True)
+    count, energy = squares.shape[-1], squares.square().mean((1, 2, 3))
+    shared = (count * squares.mean(-1).square().mean((1, 2)) - energy) / max(1, count - 1)
+    return (shared / (energy + _FAINTEST_PATTERN**2)).relu().mean()
 
 
 def _mean_error(made_taps: list[Tensor], real_taps: list[Tensor]) -> Tensor:

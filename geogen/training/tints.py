@@ -1,7 +1,7 @@
 """The true colours of a training map's polygons, and the palette that is learned from them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -27,7 +27,7 @@ def inner_layout(chip: Chip) -> Layout:
             "Use --preset sd21, or build the dataset from OpenStreetMap."
         )
     margin, layout = MAP_MARGIN * SUPERSAMPLING, chip.layout
-    return Layout(layout.regions[margin:-margin, margin:-margin], layout.covers, layout.keys, layout.areas)
+    return replace(layout, regions=layout.regions[margin:-margin, margin:-margin])
 
 
 def true_colour(chip: Chip) -> NDArray[np.float32]:

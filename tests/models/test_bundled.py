@@ -31,7 +31,8 @@ def enlarger(**settings):
 
 def ground(cover, side, area=0.0):
     regions = np.zeros((side * SUPERSAMPLING,) * 2, np.int32)
-    return Layout(regions, np.uint8([COVER_INDEX[cover]]), np.uint64([7 * bool(area)]), np.float32([area]))
+    covers, keys = np.uint8([COVER_INDEX[cover]]), np.uint64([7 * bool(area)])
+    return Layout(regions, covers, keys, np.float32([area]), np.float32([0.3]))
 
 
 def generated(cover, side=128, area=0.0, origin=(0, 0), **settings):
@@ -78,8 +79,9 @@ def test_roofs_vary_by_identity_and_not_by_company():
     count = 300
     keys, areas = np.arange(1, count + 1, dtype=np.uint64), np.full(count, 120, np.float32)
     covers = np.full(count, COVER_INDEX["building"], np.uint8)
-    town = palette.drawn_colours(Layout(np.zeros((2, 2), np.int32), covers, keys, areas), seed=0)
-    alone = palette.drawn_colours(Layout(np.zeros((2, 2), np.int32), covers[:1], keys[40:41], areas[:1]), 0)
+    regions, tables = np.zeros((2, 2), np.int32), (covers, keys, areas, 0 * areas)
+    town = palette.drawn_colours(Layout(regions, *tables), seed=0)
+    alone = palette.drawn_colours(Layout(regions, *(table[40:41] for table in tables)), seed=0)
     assert town[:, 3].std() > 20
     np.testing.assert_array_equal(alone[0], town[40])
 

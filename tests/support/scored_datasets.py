@@ -27,7 +27,9 @@ def town(seed, size=(112, 224)):
         classes[row + 14 : row + 28, left : left + 16] = BUILDING
     covers = np.uint8([COVER_INDEX[name] for name in ("grass", "minor_road", "building")])
     regions = classes.repeat(SUPERSAMPLING, 0).repeat(SUPERSAMPLING, 1)
-    layout = Layout(regions, covers, np.uint64([1, 0, 2]), np.float32([9000, 0, 224]))
+    layout = Layout(
+        regions, covers, np.uint64([1, 0, 2]), np.float32([9000, 0, 224]), np.zeros(3, np.float32)
+    )
     image = LOOKS[classes[MAP_MARGIN:-MAP_MARGIN, MAP_MARGIN:-MAP_MARGIN]] + texture((*size, 3), seed)
     return Chip(image.clip(0, 255).astype(np.uint8), np.ones(size, bool), layout)
 

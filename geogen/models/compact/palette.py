@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from geogen.landcover import COVER_INDEX, COVERS, Layout
+from geogen.models.compact.furrows import furrows
 from geogen.models.interface import Origin
 from geogen.models.noise import hashed, position_noise
 
@@ -25,6 +26,7 @@ _IS_WATER = np.array([cover.kind == "water" for cover in COVERS])
 _LARGEST_POND = 2000
 _OCTAVES = {32: 0.55, 64: 0.6, 128: 0.6, 256: 0.5}
 _MOTTLE_HUES = ((1.05, 0.25), (0.95, -0.1), (0.85, 0.05))
+_SOIL = (1.15, 0.95, 0.8)
 
 
 def has_own_colour(layout: Layout) -> NDArray[np.bool_]:
@@ -93,6 +95,9 @@ class Palette:
         painted = painted[None].permute(0, 3, 1, 2)
         guide = painted[:, :6].float()
         guide[:, 3:].addcmul_(_mottle(seed, origin, layout.shape), painted[:, 6:7], value=1 / 16)
+        guide[:, 3:].addcmul_(
+            torch.from_numpy(furrows(layout, seed, origin)), torch.tensor(_SOIL)[:, None, None]
+        )
         return guide
 
 
