@@ -140,7 +140,7 @@ class SynthJob(ModelJob[Drawn]):
         self.rasters = (Raster(grid, "uint8", RGB, masked=True, tags=tags),)
         self.fingerprint += source.fingerprint + (area.geometry.wkt if area.masks else "")
         self.origin = lattice_origin(lattice)
-        offset = ~lattice.affine * grid.affine
+        offset = ~lattice.affine @ grid.affine
         on_lattice = (
             grid.crs == lattice.crs
             and grid.shape == lattice.shape

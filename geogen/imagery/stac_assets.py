@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from weakref import WeakValueDictionary
 
 import rasterio
 from numpy.typing import NDArray
@@ -46,6 +47,8 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__nam
 
 _tokens: dict[str, tuple[str, datetime]] = {}
 _token_lock = threading.Lock()
+_readers: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
+_readers_lock = threading.Lock()
 
 
 @contextmanager
@@ -58,8 +61,12 @@ def open_asset(href: str, *, needs_crs: bool = True) -> Iterator[DatasetReader]:
         key: value for key, value in (GDAL_OPTIONS | _s3_options(href)).items() if key not in os.environ
     }
     path = f"/vsis3/{href.removeprefix('s3://')}" if href.startswith("s3://") else f"/vsicurl/{signed(href)}"
+    # One reader a file: rasterio holds the GIL while it waits for another thread's download of the same
+    # bytes, and that thread needs the GIL to log a retry.
+    with _readers_lock:
+        turn = _readers.setdefault(href, threading.Lock())
     try:
-        with rasterio.Env(**options), DatasetReader(path, driver=_FORMATS, sharing=False) as dataset:
+        with turn, rasterio.Env(**options), DatasetReader(path, driver=_FORMATS, sharing=False) as dataset:
             if needs_crs and not dataset.crs:
                 raise SourceError(f"{name} has no coordinate system. Use another catalogue.")
             yield dataset

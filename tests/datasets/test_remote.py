@@ -2,6 +2,7 @@
 
 import io
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import mercantile
@@ -13,6 +14,7 @@ from rasterio.warp import Resampling, reproject, transform_bounds
 
 import geogen
 from geogen.errors import InputError, SourceError
+from geogen.imagery.stac_assets import open_asset
 from tests.support.orthophotos import (
     as_reflectance,
     contents,
@@ -189,3 +191,19 @@ def test_a_date_fetches_the_scene_of_a_true_pair(server, tmp_path):
     assert (record.metadata.day, record.bands[-1]) == (11, "nir")
     assert dataset.read(record).low.mean() / 10_000 * 0.3 == pytest.approx(reflectance.mean(), abs=0.001)
     assert not list(dataset.path.rglob("*.tif"))
+
+
+def test_threads_take_turns_with_one_remote_file(server):
+    add_sheet(server, "ortho", PIXELS[:3])
+    [path], inside = server.files, []
+
+    def company(_):
+        with open_asset(server.url + path) as file:
+            inside.append(file)
+            file.read(1)
+            count = len(inside)
+            inside.remove(file)
+        return count
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(company, range(8))) == {1}

@@ -112,9 +112,9 @@ TARGETS = {
     "swiss": on_another_datum("EPSG:2056"),
     "gauss-krüger": on_another_datum("EPSG:31469"),
     "degrees": GeoBox((300, 1100), Affine(1.3e-5, 0, 15.001, 0, -9e-6, 45.152), "EPSG:4326"),
-    "coarse": utm_grid(100, 300, NORTH_UP * Affine.scale(4.3)),
-    "fine": utm_grid(100, 1100, NORTH_UP * Affine.translation(700, 0) * Affine.scale(0.3)),
-    "turned": utm_grid(200, 1100, NORTH_UP * Affine.rotation(20) * Affine.scale(1, -1)),
+    "coarse": utm_grid(100, 300, NORTH_UP @ Affine.scale(4.3)),
+    "fine": utm_grid(100, 1100, NORTH_UP @ Affine.translation(700, 0) @ Affine.scale(0.3)),
+    "turned": utm_grid(200, 1100, NORTH_UP @ Affine.rotation(20) @ Affine.scale(1, -1)),
 }
 
 
@@ -147,7 +147,7 @@ def test_two_rasters_come_from_one_pass(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "affine", [NORTH_UP, NORTH_UP * Affine.rotation(30), Affine(2, 0, 9, 0, 2, 9)], ids=repr
+    "affine", [NORTH_UP, NORTH_UP @ Affine.rotation(30), Affine(2, 0, 9, 0, 2, 9)], ids=repr
 )
 @pytest.mark.parametrize("in_memory", [False, True])
 def test_the_array_has_its_place_pixels_and_mask(tmp_path, affine, in_memory):

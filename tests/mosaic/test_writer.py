@@ -45,7 +45,7 @@ def test_any_pixels_and_mask_come_back(tmp_path, height, width, bands, dtype, ma
 
 
 @pytest.mark.parametrize(
-    "transform", [NORTH_UP, Affine(2.5, 0, 1000, 0, 2.5, 2000), NORTH_UP * Affine.rotation(30)], ids=repr
+    "transform", [NORTH_UP, Affine(2.5, 0, 1000, 0, 2.5, 2000), NORTH_UP @ Affine.rotation(30)], ids=repr
 )
 def test_metadata_comes_back(tmp_path, transform):
     bands = (
