@@ -25,6 +25,8 @@ from geogen.training.recipe import Setup, Validation
 
 EMBEDDINGS = ("metadata", "wavevit")
 _VALIDATION_SIZE = 256
+_DRIFT = 0.3
+"""Projection hides low frequencies from the other losses, yet masks and range limits would show them."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,13 @@ class Options:
 
     mean: tuple[int, ...] = (48, 4)
     texture: tuple[int, ...] = (48, 5)
+    texture_share: float = 0.3
+    """The share of steps that train the texture too. The others cost far less, and take twice the batch."""
     error_share: float = 0.97
     """The squared error that texture may cost, as a share of bicubic's. Its loss's weight adapts to this."""
     feature: float = 6.0
     look: float = 3.0
-    adversarial: float = 0.35
+    adversarial: float = 0.2
     critic_width: int = 48
     critic_rate: float = 4e-4
     freeze: bool = True
@@ -83,7 +87,8 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         return pixels.to(self.device), valid
 
     def forward(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
-        count, options = self.batch, self.options
+        with_texture = rng.random() < self.options.texture_share
+        count = self.batch * (1 if with_texture else 2)
         with full_precision(self.device):
             crops, items = self.crops.draw(rng, count)
             pairs = varied_pairs(
@@ -92,16 +97,29 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         conditions = self.network.condition(pairs.shown, pairs.present, pairs.metadata)
         mean = self.network.mean(None, MEAN_STEP.time, conditions)
         unprojected, mean_image = _images(conditions, mean, pairs)
-        bicubic = enlarge(pairs.low)
-        baseline = pairs.error(bicubic) + 2e-5
+        baseline = pairs.error(enlarge(pairs.low)) + 2e-5
+        errors = 3 * pairs.error(mean_image) + _DRIFT * pairs.error(unprojected, mean_image)
+        losses = {"mean": (errors / baseline).mean()}
+        if with_texture:
+            losses |= self._texture_losses(pairs, conditions, mean.detach().float(), baseline, rng, progress)
+        return losses
 
+    def _texture_losses(
+        self,
+        pairs: Pairs,
+        conditions: Conditions,
+        mean: Tensor,
+        baseline: Tensor,
+        rng: np.random.Generator,
+        progress: float,
+    ) -> dict[str, Tensor]:
+        options, bicubic = self.options, enlarge(pairs.low)
         # Steps after the second learn as diffusion does, from the truth with noise added.
-        later = rng.random(count) < 0.06
+        later = rng.random(len(mean)) < 0.06
         steps = [LATER_STEP if flag else TEXTURE_STEP for flag in later]
         time, signal, noise, is_later = self.tensor(
             [[s.time, s.signal, s.noise, s is LATER_STEP] for s in steps]
         ).T
-        mean = mean.detach().float()
         clean = mean.lerp(conditions.detail(pairs.as_shown(pairs.high)), is_later[:, None, None, None])
         state = signal[:, None, None, None] * clean + noise[:, None, None, None] * torch.randn_like(clean)
         textured = mean + self.network.texture(state, time, conditions.detached())
@@ -120,11 +138,8 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
             real_taps,
             4 * bicubic_rgb - 2,
         )
-        # Projection hides low frequencies from the other losses, yet masks and range limits would show them.
-        drift = pairs.error(unprojected, mean_image) + pairs.error(rough, made)
         return {
-            "mean": 3 * (pairs.error(mean_image) / baseline).mean(),
-            "drift": 0.3 * (drift / baseline).mean(),
+            "drift": _DRIFT * (pairs.error(rough, made) / baseline).mean(),
             "error": self.log_error_weight.exp() * shares.mean(),
             "feature": options.feature * feature_error(made_taps, real_taps),
             "look": options.look * texture_error(made_taps, real_taps, 16),

@@ -40,11 +40,18 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             kernels, state = group["params"], self.state[group["params"][0]]
-            gradients = torch.stack([kernel.grad for kernel in kernels]).flatten(2)
             if not state:
-                state["momentum"] = torch.zeros_like(gradients)
-            state["momentum"].lerp_(gradients, 1 - group["momentum"])
-            updates = _orthogonalised(gradients.lerp_(state["momentum"], group["momentum"]))
+                state["momentum"] = torch.stack(kernels).flatten(2).zero_()
+            used = [index for index, kernel in enumerate(kernels) if kernel.grad is not None]
+            if not used:
+                continue
+            kernels, momenta = (
+                [kernels[index] for index in used],
+                [state["momentum"][index] for index in used],
+            )
+            gradients = torch.stack([kernel.grad for kernel in kernels]).flatten(2)
+            torch._foreach_lerp_(momenta, gradients.unbind(), 1 - group["momentum"])
+            updates = _orthogonalised(gradients.lerp_(torch.stack(momenta), group["momentum"]))
             scale = max(1, gradients.shape[1] / gradients.shape[2]) ** 0.5
             torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
             torch._foreach_add_(
