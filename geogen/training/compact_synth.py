@@ -68,6 +68,11 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
             ]
         else:
             network = DualControlNet(len(styles), options.widths, options.depth, branches)
+        # Every pixel of a crop can see its edge. Zeros there would be a landmark to hang texture on,
+        # in place of the noise, and wide woods would then come out flat.
+        for layer in network.modules():
+            if isinstance(layer, torch.nn.Conv2d) and layer.padding != (0, 0):
+                layer.padding_mode = "replicate"
         trained = network.adapters() if setup.start and options.freeze else network.parameters()
         super().__init__(
             setup,
@@ -78,11 +83,6 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
             setup.learning_rate or (1e-3 if setup.start else 3e-3),
             options.critic_rate,
         )
-        # Every pixel of a crop can see its edge. Zeros there would be a landmark to hang texture on,
-        # in place of the noise, and wide woods would then come out flat.
-        for layer in network.modules():
-            if isinstance(layer, torch.nn.Conv2d) and layer.padding != (0, 0):
-                layer.padding_mode = "replicate"
         self.weights = {name: BRANCH_WEIGHTS[name] for name in network.branches}
         defaults = {"steps": 1, "style": styles[0]} | {
             f"{name}_weight": w for name, w in self.weights.items()
