@@ -106,7 +106,7 @@ class MWTRecipe(StableRecipe):
     def preview(self, crop: Tensor, item: Item) -> list[Tensor]:
         high, low, _, _ = self._pairs(crop[None], [item], np.random.default_rng(0))
         sampling = Sampling(steps=PREVIEW_STEPS)
-        enlarger = SteeredEnlarger(self.backbone, self.mwt, self.card.config, sampling, replay=False)
+        enlarger = SteeredEnlarger(self.backbone, self.mwt, self.card.config, sampling)
         made = enlarger.enlarge_colour(low, (0, 0), item.record.metadata)
         return [exposed(picture, *exposure(low))[0] / 2 + 0.5 for picture in (enlarge(low), made, high)]
 

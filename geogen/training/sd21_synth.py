@@ -84,7 +84,7 @@ class ControlNetRecipe(StableRecipe):
         branches = [
             each._replace(weight=self.card.defaults[f"{each.name}_weight"]) for each in self._branches()
         ]
-        synthesizer = ControlledSynthesizer(self.backbone, branches, sampling, self.size, replay=False)
+        synthesizer = ControlledSynthesizer(self.backbone, branches, sampling, self.size)
         made = torch.from_numpy(synthesizer(crop[..., _MAP].cpu().numpy(), (0, 0)))
         inner = crop[_INNER, _INNER].permute(2, 0, 1).cpu()
         return [picture / 255 for picture in (inner[_MAP], made, inner[_IMAGE])]

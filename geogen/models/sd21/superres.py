@@ -25,7 +25,6 @@ from geogen.models.sd21.backbone import (
     to_channels_last,
 )
 from geogen.models.sd21.mwt import MWT
-from geogen.models.sd21.replay import Replayed
 from geogen.models.weights import stored_weights
 
 _NIR = SLOTS.index("nir")
@@ -49,9 +48,7 @@ def exposed(picture: Tensor, middle: Tensor, half_range: Tensor) -> Tensor:
 
 
 class SteeredEnlarger:
-    def __init__(
-        self, backbone: Backbone, mwt: MWT, config: dict[str, Any], sampling: Sampling, replay: bool = True
-    ) -> None:
+    def __init__(self, backbone: Backbone, mwt: MWT, config: dict[str, Any], sampling: Sampling) -> None:
         self.tiling = overlapping(config["size"], context=0, scale=SCALE)
         self._backbone = backbone
         self._mwt = mwt
@@ -59,7 +56,6 @@ class SteeredEnlarger:
         self._prompt = sampling.prompt if config["caption"] else ""
         self._seed = sampling.seed
         self._steps = backbone.schedule.ddpm(sampling.steps or 1)
-        self._step = Replayed(self._steered) if replay else self._steered
         self._lock = threading.Lock()
 
     def __call__(
@@ -93,7 +89,7 @@ class SteeredEnlarger:
         label = None if scores is None else self._classes[int(scores.argmax())]
         text = backbone.read([caption(label) if self._prompt is None else self._prompt])
         result = backbone.schedule.generate(
-            lambda state, time: self._step(state, time, text, latent, *embeddings),
+            lambda state, time: self._steered(state, time, text, latent, *embeddings),
             self._steps,
             (self._seed, "sd21", sample),
             (origin[0] * SCALE // backbone.factor, origin[1] * SCALE // backbone.factor),

@@ -25,7 +25,6 @@ from geogen.models.sd21.backbone import (
     to_channels_last,
 )
 from geogen.models.sd21.files import load_network
-from geogen.models.sd21.replay import Replayed
 from geogen.models.wavelets import wavelet_details
 
 CONTEXT = 8
@@ -85,9 +84,7 @@ def controlled(
 
 
 class ControlledSynthesizer:
-    def __init__(
-        self, backbone: Backbone, branches: list[Branch], sampling: Sampling, size: int, replay: bool = True
-    ) -> None:
+    def __init__(self, backbone: Backbone, branches: list[Branch], sampling: Sampling, size: int) -> None:
         self.tiling = overlapping(size, CONTEXT)
         self._backbone = backbone
         self._branches = branches
@@ -96,7 +93,6 @@ class ControlledSynthesizer:
         self._steps = backbone.schedule.ddim(sampling.steps or 1)
         prompt = sampling.prompt or ""
         self._text = backbone.read(["", prompt] if self._guidance > 1 else [prompt])
-        self._step = Replayed(self._guided) if replay else self._guided
         self._lock = threading.Lock()
 
     def __call__(self, drawn: Layout | NDArray[np.uint8], origin: Origin) -> NDArray[np.uint8]:
@@ -107,7 +103,7 @@ class ControlledSynthesizer:
             seen = [branch.stem(condition(branch.name, maps).to(backbone.dtype)) for branch in self._branches]
             height, width = ((side - 2 * CONTEXT) // factor for side in drawn.shape[:2])
             latent = backbone.schedule.generate(
-                lambda state, time: self._step(state, time, *seen),
+                lambda state, time: self._guided(state, time, *seen),
                 self._steps,
                 (self._seed, "sd21"),
                 ((origin[0] + CONTEXT) // factor, (origin[1] + CONTEXT) // factor),
