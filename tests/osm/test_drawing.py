@@ -170,3 +170,9 @@ def test_the_sample_village_is_varied_and_wholly_mapped():
     assert names >= {"building", "forest", "farmland", "water", "railway", "pitch", "major_road", "hedge"}
     assert "unmapped" not in names
     assert source.covered(geobox).all()
+
+
+def test_a_field_is_headed_along_its_longest_side(tmp_path):
+    field = shapely.affinity.rotate(box(0, 60, 200, 120), 30)
+    layout = opened(tmp_path, [(field, {"landuse": "farmland"})]).layout(grid(60, 50, size=60), fields=True)
+    assert layout.headings[layout.covers == COVER_INDEX["farmland"]] == pytest.approx([np.pi / 6], abs=1e-3)
