@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pixel_unshuffle
 
-from geogen.datasets.folder import MAP_MARGIN
+from geogen.datasets.folder import MAP_MARGIN, Chip
 from geogen.errors import InputError
+from geogen.landcover import COVER_INDEX, COVERS
 from geogen.models.card import Card
 from geogen.models.compact.controlnet import ORIENTATIONS, RESIDUAL_GAIN, DualControlNet
 from geogen.models.compact.palette import Palette
@@ -26,6 +27,7 @@ from geogen.training.tints import inner_layout, learn_tints, true_colour
 
 BRANCH_WEIGHTS = {"map": 0.5, "wavelet": 1.0}
 _VALIDATION_SIZE = 192
+_IS_SMOOTH = np.array([cover.kind in ("road", "building", "water") for cover in COVERS])
 _LATER_SHARE = 0.15
 _FAINTEST_PATTERN = 1 / 127.5
 
@@ -36,10 +38,13 @@ class Options:
 
     widths: tuple[int, ...] = (80, 128, 160)
     depth: int = 3
-    pixel: float = 1.0
-    feature: float = 0.5
-    texture: float = 1.5
-    moments: float = 1.0
+    pixel: float = 2.0
+    surface: float = 8.0
+    """Added to `pixel` on roads, roofs and water, where invented texture looks like damage."""
+    hue: float = 3.0
+    feature: float = 1.0
+    texture: float = 0.7
+    moments: float = 0.15
     repetition: float = 1.0
     adversarial: float = 0.3
     critic_width: int = 64
@@ -101,14 +106,14 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         self.batch, self.crop = setup.batch or (4 if on_cpu else 24), setup.crop or (96 if on_cpu else 160)
         if self.crop % 32:
             raise InputError(f"--crop is {self.crop}. Give a multiple of 32.")
-        self.crops = Crops(items, self._prepare, self.crop)
+        self.crops = Crops(items, self._prepare, self.crop, appeal=_appeal)
         self._held_out = self._validation_batch(
             validation_items(setup.datasets, 16 if on_cpu else 48), setup.seed
         )
 
     def _prepare(self, item: Item) -> tuple[Tensor, NDArray[np.bool_]]:
         chip = item.read()
-        pixels = _stacked(self.tints[item.dataset.name].guide(chip), true_colour(chip), chip.valid, self.crop)
+        pixels = _stacked(self.tints[item.dataset.name].guide(chip), chip, self.crop)
         return torch.from_numpy(pixels).to(self.device), pixels[..., -1] > 0
 
     def _validation_batch(self, items: list[Item], seed: int) -> tuple[Tensor, Tensor]:
@@ -116,11 +121,10 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         squares, size = [], _VALIDATION_SIZE
         for item in items:
             chip = item.read()
-            inner_layout(chip)
             assert chip.layout is not None
             guide = self.tints[item.dataset.name].palette.guide(chip.layout, seed, (0, 0))[0].permute(1, 2, 0)
             drawn = guide[MAP_MARGIN:-MAP_MARGIN, MAP_MARGIN:-MAP_MARGIN].numpy()
-            pixels = _stacked(drawn, true_colour(chip), chip.valid, size)
+            pixels = _stacked(drawn, chip, size)
             top, left = ((length - size) // 2 for length in pixels.shape[:2])
             squares.append(pixels[top : top + size, left : left + size])
         return self.tensor(np.stack(squares)), self._styles(items)
@@ -134,7 +138,7 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         orientation = self.tensor(rng.integers(ORIENTATIONS, size=count) * (rng.random(count) < options.turn))
         # The same change of colour in tint and image teaches the network to follow its tint.
         gain = np.exp(rng.normal(0, 0.06, (count, 1, 1, 1)) + rng.normal(0, 0.02, (count, 3, 1, 1)))
-        guide, real, valid = _unstacked(turned(crops, orientation), self.tensor(gain))
+        guide, real, smooth, valid = _unstacked(turned(crops, orientation), self.tensor(gain))
         # Varied weights keep the model sound at whatever weights a user sets.
         varied = rng.random(count) < 0.1
         weights = {
@@ -157,8 +161,11 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         fooled, judged = self.critic(
             RESIDUAL_GAIN * (made - tint), RESIDUAL_GAIN * (real - tint), made_taps, real_taps, guide
         )
+        error = made - real
         return {
-            "pixel": options.pixel * (made - real).abs().mean(),
+            "pixel": ((options.pixel + options.surface * smooth) * error.abs()).mean(),
+            # The features hardly see colour from pixel to pixel, and would let speckle pass.
+            "hue": options.hue * (error - error.mean(1, keepdim=True)).abs().mean(),
             "feature": options.feature * feature_error(made_taps, real_taps),
             "texture": options.texture * texture_error(made_taps, real_taps),
             "moments": options.moments * _mean_error(made_taps, real_taps),
@@ -169,7 +176,7 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
 
     def validate(self) -> Validation:
         squares, styles = self._held_out
-        guide, real, valid = _unstacked(squares, 1.0)
+        guide, real, _, valid = _unstacked(squares, 1.0)
         noise = torch.randn(real.shape, generator=torch.Generator().manual_seed(0)).to(self.device)
         with inference(self.device):
             conditions = self.average.condition(guide, styles, torch.zeros_like(styles), self.weights)
@@ -187,6 +194,13 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         for index, tints in enumerate(self.tints.values()):
             tensors |= tints.palette.tensors(index)
         save_weights(tensors, folder)
+
+
+def _appeal(chip: Chip) -> float:
+    """Open country is soon learned, so a chip counts once more for each building a hectare."""
+    layout = inner_layout(chip)
+    buildings = layout.covers[np.unique(layout.pixel_regions())] == COVER_INDEX["building"]
+    return 1 + buildings.sum() / (chip.valid.size / 10_000)
 
 
 def repetition(pictures: Tensor, period: int) -> Tensor:
@@ -207,19 +221,21 @@ def _mean_error(made_taps: list[Tensor], real_taps: list[Tensor]) -> Tensor:
     return ((made - real).abs() / (real + 0.1 * real.mean())).mean()
 
 
-def _stacked(guide: NDArray, image: NDArray, valid: NDArray[np.bool_], size: int) -> NDArray[np.uint8]:
-    """Map, tint, image and validity as ten channels, mirrored out to at least `size` pixels a side."""
-    pixels = np.dstack([guide, image, valid]).round().clip(0, 255).astype(np.uint8)
+def _stacked(guide: NDArray, chip: Chip, size: int) -> NDArray[np.uint8]:
+    """Map, tint, image, smoothness and validity as 11 channels, mirrored out to at least `size` a side."""
+    layout, valid = inner_layout(chip), chip.valid
+    smooth = _IS_SMOOTH[layout.covers][layout.pixel_regions()]
+    pixels = np.dstack([guide, true_colour(chip), smooth, valid]).round().clip(0, 255).astype(np.uint8)
     padded = np.pad(pixels, [*((0, max(0, size - length)) for length in valid.shape), (0, 0)], "symmetric")
     padded[len(valid) :, :, -1] = padded[:, valid.shape[1] :, -1] = 0
     return padded
 
 
-def _unstacked(crops: Tensor, gain: Tensor | float) -> tuple[Tensor, Tensor, Tensor]:
-    """The guide and the image from -1 to 1, and the validity. Invalid ground shows its tint."""
-    drawn, tint, real, valid = crops.permute(0, 3, 1, 2).float().split(3, 1)
+def _unstacked(crops: Tensor, gain: Tensor | float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The guide and the image from -1 to 1, smoothness and validity. Invalid ground shows its tint."""
+    drawn, tint, real, smooth, valid = crops.permute(0, 3, 1, 2).float().split([3, 3, 3, 1, 1], 1)
     tint, real = ((picture * gain).clamp(max=255) / 127.5 - 1 for picture in (tint, real))
-    return torch.cat([drawn / 127.5 - 1, tint], 1), tint.lerp(real, valid), valid
+    return torch.cat([drawn / 127.5 - 1, tint], 1), tint.lerp(real, valid), smooth, valid
 
 
 build = SynthRecipe

@@ -50,11 +50,15 @@ class Crops:
         prepare: Callable[[Item], tuple[Tensor, NDArray[np.bool_]]],
         size: int,
         align: int = 1,
+        appeal: Callable[[Chip], float] = lambda chip: 1.0,
     ) -> None:
-        """`prepare` gives a chip's (height, width, channels) tensor, of at least `size`, and its validity."""
+        """`prepare` gives a chip's (height, width, channels) tensor, of at least `size`, and its validity.
+
+        A chip is drawn in proportion to its valid pixels times its `appeal`.
+        """
         self.items, self.size, self.align = items, size, align
         self._prepared = lru_cache(_CHIPS_IN_MEMORY)(lambda index: prepare(items[index]))
-        pixels = np.array([item.read().valid.sum() for item in items], float)
+        pixels = np.array([chip.valid.sum() * appeal(chip) for chip in map(Item.read, items)], float)
         sources = [(item.dataset.path, item.record.source) for item in items]
         totals: dict[object, float] = defaultdict(float)
         for source, count in zip(sources, pixels, strict=True):
