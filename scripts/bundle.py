@@ -18,7 +18,7 @@ def bundle(model: Path, report: Path) -> None:
     if metrics["model"]["sha256"] != trained.sha256:
         sys.exit(f"{report} scores other weights than those in {model}. Run `geogen eval` on them.")
     bundled = read_folder(BUNDLED / f"{trained.card.task}-{trained.card.preset}")
-    scores = {"datasets": ", ".join(one["name"] for one in metrics["sets"])}
+    scores = {"datasets": ", ".join(one["dataset"] for one in metrics["sets"])}
     scores |= {name: round(value, 3) for name, value in metrics["headline"].items()}
     shutil.copyfile(model / WEIGHTS_FILE, bundled.path / WEIGHTS_FILE)
     replace(trained.card, name=bundled.card.name, scores=scores, limits=bundled.card.limits).save(

@@ -19,7 +19,7 @@ from geogen.models.weights import save_weights
 from geogen.training.adversarial import AdversarialRecipe, contact_sheet, read_options
 from geogen.training.critic import Critic
 from geogen.training.crops import Crops, Item, training_items, turned, validation_items
-from geogen.training.features import HUB_ID, Features, feature_error, texture_error
+from geogen.training.features import HUB_ID, Features, feature_error, repetition, texture_error
 from geogen.training.pairs import Pairs, plain_pairs, stacked_chip, varied_pairs
 from geogen.training.recipe import Setup, Validation
 
@@ -41,6 +41,7 @@ class Options:
     """The squared error that texture may cost, as a share of bicubic's. Its loss's weight adapts to this."""
     feature: float = 6.0
     look: float = 3.0
+    repetition: float = 20.0
     adversarial: float = 0.2
     critic_width: int = 48
     critic_rate: float = 4e-4
@@ -143,6 +144,7 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
             "error": self.log_error_weight.exp() * shares.mean(),
             "feature": options.feature * feature_error(made_taps, real_taps),
             "look": options.look * texture_error(made_taps, real_taps, 16),
+            "repetition": options.repetition * repetition(2 * (made_rgb - bicubic_rgb), SCALE),
             "adversarial": options.adversarial * min(1.0, 20 * progress) * fooled,
             "critic": judged,
         }

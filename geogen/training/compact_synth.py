@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import pixel_unshuffle
 
 from geogen.datasets.folder import MAP_MARGIN, Chip
 from geogen.errors import InputError
@@ -21,7 +20,14 @@ from geogen.models.weights import save_weights
 from geogen.training.adversarial import AdversarialRecipe, contact_sheet, read_options
 from geogen.training.critic import Critic
 from geogen.training.crops import Crops, Item, training_items, turned, validation_items
-from geogen.training.features import HUB_ID, Features, feature_error, pooled_moments, texture_error
+from geogen.training.features import (
+    HUB_ID,
+    Features,
+    feature_error,
+    pooled_moments,
+    repetition,
+    texture_error,
+)
 from geogen.training.recipe import Setup, Validation
 from geogen.training.tints import inner_layout, learn_tints, true_colour
 
@@ -29,7 +35,6 @@ BRANCH_WEIGHTS = {"map": 0.5, "wavelet": 1.0}
 _VALIDATION_SIZE = 192
 _IS_SMOOTH = np.array([cover.kind in ("road", "building", "water") for cover in COVERS])
 _LATER_SHARE = 0.15
-_FAINTEST_PATTERN = 1 / 127.5
 
 
 @dataclass(frozen=True)
@@ -201,18 +206,6 @@ def _appeal(chip: Chip) -> float:
     layout = inner_layout(chip)
     buildings = layout.covers[np.unique(layout.pixel_regions())] == COVER_INDEX["building"]
     return 1 + buildings.sum() / (chip.valid.size / 10_000)
-
-
-def repetition(pictures: Tensor, period: int) -> Tensor:
-    """The correlation between squares of `period` pixels: 1 for wallpaper, 0 for real ground.
-
-    On even ground, a U-Net can meet the other losses with one pattern as wide as its stride.
-    """
-    squares = pixel_unshuffle(pictures, period).flatten(2).unflatten(1, (3, -1))
-    squares = squares - squares.mean(2, keepdim=True)
-    count, energy = squares.shape[-1], squares.square().mean((1, 2, 3))
-    shared = (count * squares.mean(-1).square().mean((1, 2)) - energy) / max(1, count - 1)
-    return (shared / (energy + _FAINTEST_PATTERN**2)).relu().mean()
 
 
 def _mean_error(made_taps: list[Tensor], real_taps: list[Tensor]) -> Tensor:

@@ -1,11 +1,11 @@
-"""The frozen network whose features the losses compare: ResNet-18's stem and first three stages."""
+"""The losses on an image's look, and the frozen start of ResNet-18 whose features they compare."""
 
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, max_pool2d, relu
+from torch.nn.functional import avg_pool2d, max_pool2d, pixel_unshuffle, relu
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from geogen.errors import ModelError
@@ -15,6 +15,7 @@ HUB_ID = "timm/resnet18.a1_in1k"
 WIDTHS = (64, 128, 256)
 """Of the stages, which see the image at a quarter, an eighth and a sixteenth of its size."""
 
+_FAINTEST_PATTERN = 1 / 127.5
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
@@ -100,3 +101,15 @@ def texture_error(made: list[Tensor], real: list[Tensor], size: int = 32) -> Ten
 def pooled_moments(taps: list[Tensor]) -> Tensor:
     """One vector an image: the mean of every feature."""
     return torch.cat([tap.mean((2, 3), dtype=torch.float32) for tap in taps], 1)
+
+
+def repetition(pictures: Tensor, period: int) -> Tensor:
+    """The correlation between squares of `period` pixels: 1 for wallpaper, 0 for real ground.
+
+    On even ground, a network can meet the other losses with one pattern as wide as its stride.
+    """
+    squares = pixel_unshuffle(pictures, period).flatten(2).unflatten(1, (3, -1))
+    squares = squares - squares.mean(2, keepdim=True)
+    count, energy = squares.shape[-1], squares.square().mean((1, 2, 3))
+    shared = (count * squares.mean(-1).square().mean((1, 2)) - energy) / max(1, count - 1)
+    return (shared / (energy + _FAINTEST_PATTERN**2)).relu().mean()

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from geogen.training.compact_synth import repetition
+from geogen.training.features import repetition
 from geogen.training.muon import Muon
 
 

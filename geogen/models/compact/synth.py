@@ -26,7 +26,7 @@ class CompactSynthesizer:
         steps = sampling.steps or 1
         times = [1000.0, *np.linspace(*MIDDLING_TIMES, steps + 1)[1:-1]]
         self.schedule = [cosine_step(float(time)) for time in times]
-        self.tiling = Tiling(window=1024, context=64 + 32 * steps, align=network.stride)
+        self.tiling = Tiling(window=768, context=48 + 16 * steps, align=network.stride)
 
     def __call__(self, drawn: Layout | NDArray[np.uint8], origin: Origin) -> NDArray[np.uint8]:
         assert isinstance(drawn, Layout)
