@@ -9,6 +9,9 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
+_ERROR_NOISE = 0.05
+"""Validation errors wander by this share while the pictures go on improving."""
+
 
 @dataclass
 class Position:
@@ -23,8 +26,9 @@ class Position:
 
     @property
     def best(self) -> dict[str, Any]:
-        """The latest of the best validations."""
-        return min(reversed(self.history), key=lambda row: row["error"])
+        """The latest validation that is not clearly worse than another."""
+        lowest = min(row["error"] for row in self.history)
+        return [row for row in self.history if row["error"] <= lowest * (1 + _ERROR_NOISE)][-1]
 
 
 def save_checkpoint(

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from geogen.training.checkpoint import Position
 from geogen.training.features import repetition
 from geogen.training.muon import Muon
 
@@ -19,3 +20,11 @@ def test_muon_leaves_a_kernel_alone_in_a_step_that_did_not_use_it():
     muon.step()
     assert (resting == 1).all()
     assert (used < 0.998).all()
+
+
+@pytest.mark.parametrize(
+    ("errors", "kept"), [([0.5, 0.30, 0.31], 2), ([0.5, 0.30, 0.31, 0.4], 2), ([0.3, 0.4], 0)]
+)
+def test_a_later_step_is_kept_unless_it_is_clearly_worse(errors, kept):
+    history = [{"step": step, "error": error} for step, error in enumerate(errors)]
+    assert Position(history=history).best["step"] == kept
