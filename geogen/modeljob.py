@@ -19,8 +19,8 @@ T = TypeVar("T")
 SOURCE_TYPES = "http://cv.iptc.org/newscodes/digitalsourcetype/"
 START_SECONDS = 2.0
 CORE_SECONDS = {
-    ("compact", "synth"): (0.5, 0.7),
-    ("compact", "superres"): (0.08, 0.04),
+    ("compact", "synth"): (0.6, 1.3),
+    ("compact", "superres"): (0.15, 0.25),
     ("sd21", "synth"): (200.0, 200.0),
     ("sd21", "superres"): (200.0, 80.0),
 }

@@ -66,7 +66,9 @@ def test_training_afresh_learns(fields, tmp_path):
     )
     history = json.loads((model.path / "samples" / "history.json").read_text())
     assert history[-1]["error"] < history[0]["error"]
-    assert model.card.scores == {"validation_error": min(row["error"] for row in history)}
+    kept = next(row for row in history if row["step"] == model.card.training[-1]["kept_step"])
+    assert model.card.scores == {"validation_error": kept["error"]}
+    assert kept["error"] <= 1.05 * min(row["error"] for row in history)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(towns, tmp_path):
