@@ -67,7 +67,7 @@ class Layout:
     areas: NDArray[np.float32]
     """The whole feature's area in m², however little of it is in view; 0 where the key is 0."""
     headings: NDArray[np.float32]
-    """The direction of its longest side, in radians anticlockwise from grid east; 0 where the key is 0."""
+    """The direction of its longest side, in radians anticlockwise from grid east; 0 for lines and filler."""
 
     @property
     def shape(self) -> tuple[int, int]:
