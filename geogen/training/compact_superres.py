@@ -14,7 +14,7 @@ from geogen.models.compact.mwt import CELL, Conditions, MWTDiff
 from geogen.models.compact.superres import LATER_STEP, MEAN_STEP, TEXTURE_STEP, restore
 from geogen.models.devices import full_precision, inference
 from geogen.models.interface import SCALE
-from geogen.models.projection import enlarge, project
+from geogen.models.projection import project
 from geogen.models.weights import save_weights
 from geogen.training.adversarial import AdversarialRecipe, contact_sheet, read_options
 from geogen.training.critic import Critic
@@ -98,7 +98,7 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         conditions = self.network.condition(pairs.shown, pairs.present, pairs.metadata)
         mean = self.network.mean(None, MEAN_STEP.time, conditions)
         unprojected, mean_image = _images(conditions, mean, pairs)
-        baseline = pairs.error(enlarge(pairs.low)) + 2e-5
+        baseline = pairs.error(pairs.bicubic) + 2e-5
         errors = 3 * pairs.error(mean_image) + _DRIFT * pairs.error(unprojected, mean_image)
         losses = {"mean": (errors / baseline).mean()}
         if with_texture:
@@ -114,7 +114,7 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         rng: np.random.Generator,
         progress: float,
     ) -> dict[str, Tensor]:
-        options, bicubic = self.options, enlarge(pairs.low)
+        options, bicubic = self.options, pairs.bicubic
         # Steps after the second learn as diffusion does, from the truth with noise added.
         later = rng.random(len(mean)) < 0.06
         steps = [LATER_STEP if flag else TEXTURE_STEP for flag in later]
@@ -158,7 +158,7 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
             state = TEXTURE_STEP.signal * mean + TEXTURE_STEP.noise * noise
             textured = mean + self.average.texture(state, TEXTURE_STEP.time, conditions)
             images = [
-                enlarge(pairs.low),
+                pairs.bicubic,
                 *(_images(conditions, detail, pairs)[1] for detail in (mean, textured)),
             ]
             pictures = [pairs.picture(image) for image in (*images, pairs.high)]

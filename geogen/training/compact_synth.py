@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from geogen.datasets.folder import MAP_MARGIN, Chip
 from geogen.errors import InputError
@@ -35,6 +36,7 @@ BRANCH_WEIGHTS = {"map": 0.5, "wavelet": 1.0}
 _VALIDATION_SIZE = 192
 _IS_SMOOTH = np.array([cover.kind in ("road", "building", "water") for cover in COVERS])
 _LATER_SHARE = 0.15
+_ORIENTATION_BITS = 3
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
             setup,
             network,
             trained,
-            Critic(6, options.critic_width),
+            Critic(6 + _ORIENTATION_BITS + len(styles), options.critic_width),
             Features(setup.device, options.features),
             setup.learning_rate or (1e-3 if setup.start else 3e-3),
             options.critic_rate,
@@ -150,7 +152,8 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
             name: self.tensor(np.where(varied, rng.uniform(-0.2, 1.4, count).clip(0), weight))
             for name, weight in self.weights.items()
         }
-        conditions = self.network.condition(guide, self._styles(items), orientation, weights)
+        styles = self._styles(items)
+        conditions = self.network.condition(guide, styles, orientation, weights)
         state, time = torch.randn_like(real), real.new_full((count,), 1000)
         if rng.random() < _LATER_SHARE:
             # Later steps start from the model's own first picture, as they do when generating.
@@ -162,9 +165,9 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         made = guide[:, 3:] + valid * self.network(state, time, conditions).float() / RESIDUAL_GAIN
 
         made_taps, real_taps = self.features(made / 2 + 0.5), self.features(real / 2 + 0.5)
-        tint = guide[:, 3:]
+        tint, shown = guide[:, 3:], self._for_critic(guide, styles, orientation)
         fooled, judged = self.critic(
-            RESIDUAL_GAIN * (made - tint), RESIDUAL_GAIN * (real - tint), made_taps, real_taps, guide
+            RESIDUAL_GAIN * (made - tint), RESIDUAL_GAIN * (real - tint), made_taps, real_taps, shown
         )
         error = made - real
         return {
@@ -178,6 +181,12 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
             "adversarial": options.adversarial * min(1.0, 20 * progress) * fooled,
             "critic": judged,
         }
+
+    def _for_critic(self, guide: Tensor, styles: Tensor, orientation: Tensor) -> Tensor:
+        """The guide with the style and orientation, by which the critic knows where shadows must fall."""
+        bits = orientation[:, None] >> torch.arange(_ORIENTATION_BITS, device=self.device) & 1
+        flags = torch.cat([bits, one_hot(styles, len(self.tints))], 1) - 0.5
+        return torch.cat([guide, flags[:, :, None, None].expand(-1, -1, *guide.shape[2:])], 1)
 
     def validate(self) -> Validation:
         squares, styles = self._held_out

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 from geogen.datasets.folder import unit_range
 from geogen.models.embeddings import FIELD_RANGES
 from geogen.models.interface import SCALE, SLOTS
+from geogen.models.projection import enlarge
 from geogen.training.crops import Item
 from geogen.training.sensor import SENSOR_SIGMA, simulate_sensor
 
@@ -38,6 +40,10 @@ class Pairs:
     @property
     def shown(self) -> Tensor:
         return self.as_shown(self.low)
+
+    @cached_property
+    def bicubic(self) -> Tensor:
+        return enlarge(self.low)
 
     def as_shown(self, image: Tensor) -> Tensor:
         return (image * self.gain + self.offset) * self.present[:, :, None, None]
