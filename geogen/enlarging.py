@@ -185,6 +185,6 @@ def _spread(image: Raster, samples: int) -> Raster:
     bands = tuple(Band(band.name, abs(band.scale), units=band.units) for band in image.bands)
     tags = {key: value for key, value in image.tags.items() if "OFFSET" not in key.upper()}
     tags["TIFFTAG_IMAGEDESCRIPTION"] = (
-        f"Standard deviation of {samples} generated samples. It is not an error."
+        f"Spread of {samples} generated samples. It ranks the errors, and does not bound them."
     )
     return replace(image, dtype="float32", bands=bands, nodata=math.nan, masked=False, tags=tags)

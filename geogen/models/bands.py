@@ -15,6 +15,7 @@ from geogen.models.bands_plan import BandPlan, Frame
 from geogen.models.bands_range import Range, settle
 from geogen.models.interface import SCALE, SLOTS, Enlarger
 from geogen.models.measured import Measured
+from geogen.models.spread import spread
 
 _FILL_RADII = (2, 6, 18, 54)
 _MODEL_RANGE = (-30, 30)
@@ -24,25 +25,19 @@ _MODEL_RANGE = (-30, 30)
 def enlarge_bands(
     model: Enlarger, plan: BandPlan, frame: Frame, measured: Mapping[int, Measured], samples: int = 1
 ) -> list[NDArray[Any]]:
-    """The wanted bands in the scene's dtype and, for several samples, their standard deviation."""
+    """The wanted bands in the scene's dtype and, for several samples, their spread."""
     with torch.inference_mode():
         window = _Window(model, plan, frame, measured)
         first = window.draw(0)
         if samples == 1:
             return [first]
-        total, squares = np.zeros(first.shape, np.float32), np.zeros(first.shape, np.float32)
-        for sample in range(1, samples):
-            for place, (index, pixels) in enumerate(zip(plan.wanted, window.draw(sample), strict=True)):
-                usable = frame.nearest(measured[index], measured[index].usable)
-                change = np.subtract(
-                    pixels, first[place], out=np.zeros(pixels.shape), where=usable, dtype=float
-                )
-                total[place] += change
-                squares[place] += change**2
-    spread = np.sqrt((squares - total**2 / samples).clip(0) / (samples - 1))
-    for band, index in zip(spread, plan.wanted, strict=True):
-        band[~frame.nearest(measured[index], measured[index].valid)] = np.nan
-    return [first, spread]
+        bands = [measured[index] for index in plan.wanted]
+        usable = np.stack([frame.nearest(band, band.usable) for band in bands])
+        others = map(window.draw, range(1, samples))
+        result = spread(first, others, window.draw(None) if model.has_mean else None, usable)
+    for image, band in zip(result, bands, strict=True):
+        image[~frame.nearest(band, band.valid)] = np.nan
+    return [first, result]
 
 
 class _Window:
@@ -56,7 +51,7 @@ class _Window:
         self._filled = {i: _filled(measured[i], valid.black) for i, valid in self._ranges.items()}
         self._grids = {i: self._grid(measured[i]) for i in self._ranges}
 
-    def draw(self, sample: int) -> NDArray[Any]:
+    def draw(self, sample: int | None) -> NDArray[Any]:
         plan, frame = self._plan, self._frame
         out = np.empty((len(plan.wanted), *(SCALE * side.kept for side in frame.sides)), plan.dtype)
         for index, high in self._enlarged(sample):
@@ -70,7 +65,7 @@ class _Window:
                 np.copyto(pixels, frame.nearest(band, band.values), where=frame.nearest(band, ~band.usable))
         return out
 
-    def _enlarged(self, sample: int) -> Iterator[tuple[int, Tensor]]:
+    def _enlarged(self, sample: int | None) -> Iterator[tuple[int, Tensor]]:
         """Each band, projected but not yet in range. The guides come last, since storing changes them."""
         plan = self._plan
         leaders: dict[int, Tensor] = {}
@@ -87,7 +82,7 @@ class _Window:
                     yield index, guides.enlarge(grid.cut(self._filled[index]))
         yield from leaders.items()
 
-    def _through_model(self, slots: Sequence[int | None], sample: int) -> dict[int, Tensor]:
+    def _through_model(self, slots: Sequence[int | None], sample: int | None) -> dict[int, Tensor]:
         frame = self._frame
         bands = {slot: index for slot, index in enumerate(slots) if index is not None}
         low = np.zeros((len(SLOTS), *(side.length + 2 * frame.context for side in frame.sides)), np.float32)

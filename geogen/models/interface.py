@@ -82,6 +82,8 @@ class Enlarger(Protocol):
     """A super-resolution model, loaded with one run's settings. Safe to call from several threads."""
 
     tiling: Tiling
+    has_mean: bool
+    """Whether it can give the posterior mean."""
 
     def __call__(
         self,
@@ -89,11 +91,11 @@ class Enlarger(Protocol):
         present: tuple[bool, ...],
         origin: Origin,
         metadata: Metadata,
-        sample: int = 0,
+        sample: int | None = 0,
     ) -> NDArray[np.float32]:
         """The `SLOTS` at `SCALE` times the resolution, less the context, and not yet projected.
 
         `low` is (4, height, width) with the context, finite everywhere, and scaled so that 0 is about black
         and 1 about white (0.3 reflectance, or 255). Absent slots are ignored, and their result is undefined.
-        `sample` picks another draw of the noise.
+        `sample` picks another draw of the noise, or with None the mean.
         """

@@ -65,6 +65,7 @@ class Bicubic:
     """With noise, which differs between samples, where the input's red is above `noisy_above`."""
 
     tiling = Tiling(window=64, context=8, align=4)
+    has_mean = False
 
     def __init__(self, noisy_above=np.inf):
         self.noisy_above = noisy_above

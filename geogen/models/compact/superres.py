@@ -20,6 +20,8 @@ _REACH = 8
 
 
 class CompactEnlarger:
+    has_mean = True
+
     def __init__(self, network: MWTDiff, sampling: Sampling) -> None:
         self.network, self.seed = network, sampling.seed
         steps = sampling.steps or 1
@@ -33,7 +35,7 @@ class CompactEnlarger:
         present: tuple[bool, ...],
         origin: Origin,
         metadata: Metadata,
-        sample: int = 0,
+        sample: int | None = 0,
     ) -> NDArray[np.float32]:
         device = self.network.mean.head.weight.device
         inputs = [torch.as_tensor(part, device=device)[None] for part in (low, present, metadata.as_array())]
@@ -52,9 +54,9 @@ class CompactEnlarger:
                     return mean.new_zeros(())
                 corner = (origin[0] + conditions.trim, origin[1] + conditions.trim)
                 shape = (STATE_CHANNELS, mean.shape[2], mean.shape[3])
-                return position_noise((self.seed, sample, step), corner, shape, device, mean.dtype)
+                return position_noise((self.seed, sample or 0, step), corner, shape, device, mean.dtype)
 
-            detail = sampler.sample(denoise, self.schedule, draw)
+            detail = mean if sample is None else sampler.sample(denoise, self.schedule, draw)
             if device.type == "cpu":
                 with full_precision(device):
                     return unfold(conditions.low[0], detail[0], conditions.contrast[0], self.reach).numpy()

@@ -48,6 +48,8 @@ def exposed(picture: Tensor, middle: Tensor, half_range: Tensor) -> Tensor:
 
 
 class SteeredEnlarger:
+    has_mean = False
+
     def __init__(self, backbone: Backbone, mwt: MWT, config: dict[str, Any], sampling: Sampling) -> None:
         self.tiling = overlapping(config["size"], context=0, scale=SCALE)
         self._backbone = backbone
@@ -64,16 +66,16 @@ class SteeredEnlarger:
         present: tuple[bool, ...],
         origin: Origin,
         metadata: Metadata,
-        sample: int = 0,
+        sample: int | None = 0,
     ) -> NDArray[np.float32]:
+        assert sample is not None
         slots = torch.tensor(low)
         # A missing colour is shown as the grey of those that there are.
         grey = slots[[slot for slot in range(3) if present[slot]] or [_NIR]].mean(0)
         colour = torch.stack([slots[slot] if present[slot] else grey for slot in range(3)])
         with self._lock, explain_out_of_memory(OUT_OF_MEMORY), torch.inference_mode():
-            high = self.enlarge_colour(colour[None].to(self._backbone.device), origin, metadata, sample)[
-                0
-            ].cpu()
+            colour = colour[None].to(self._backbone.device)
+            high = self.enlarge_colour(colour, origin, metadata, sample)[0].cpu()
             nir = _guided(slots[_NIR], high) if present[_NIR] else high[0]
             return torch.cat([high, nir[None]]).numpy()
 
@@ -89,7 +91,9 @@ class SteeredEnlarger:
         label = None if scores is None else self._classes[int(scores.argmax())]
         text = backbone.read([caption(label) if self._prompt is None else self._prompt])
         result = backbone.schedule.generate(
-            lambda state, time: self._steered(state, time, text, latent, *embeddings),
+            lambda state, time: self._mwt(
+                backbone.unet, state.to(backbone.dtype), time, text, latent, *embeddings
+            ),
             self._steps,
             (self._seed, "sd21", sample),
             (origin[0] * SCALE // backbone.factor, origin[1] * SCALE // backbone.factor),
@@ -97,9 +101,6 @@ class SteeredEnlarger:
         )
         # Only the detail is the model's, so that whatever the exposure clipped comes back.
         return enlarge(low) + (backbone.decode(result) - smooth) * half_range
-
-    def _steered(self, state: Tensor, *conditions: Tensor) -> Tensor:
-        return self._mwt(self._backbone.unet, state.to(self._backbone.dtype), *conditions)
 
 
 def _guided(low: Tensor, colour: Tensor) -> Tensor:

@@ -103,7 +103,7 @@ class ControlledSynthesizer:
             seen = [branch.stem(condition(branch.name, maps).to(backbone.dtype)) for branch in self._branches]
             height, width = ((side - 2 * CONTEXT) // factor for side in drawn.shape[:2])
             latent = backbone.schedule.generate(
-                lambda state, time: self._guided(state, time, *seen),
+                lambda state, time: self._guided(state, time, seen),
                 self._steps,
                 (self._seed, "sd21"),
                 ((origin[0] + CONTEXT) // factor, (origin[1] + CONTEXT) // factor),
@@ -111,7 +111,7 @@ class ControlledSynthesizer:
             )
             return to_bytes(backbone.decode(latent)[0])
 
-    def _guided(self, state: Tensor, time: Tensor, *conditions: Tensor) -> Tensor:
+    def _guided(self, state: Tensor, time: Tensor, conditions: list[Tensor]) -> Tensor:
         states = state.to(self._backbone.dtype).expand(len(self._text), -1, -1, -1)
         output = controlled(self._backbone.unet, self._branches, conditions, states, time, self._text).float()
         return torch.lerp(output[:1], output[1:], self._guidance) if len(output) > 1 else output
