@@ -34,7 +34,9 @@ class Options:
     """What `--set` can change."""
 
     mean: tuple[int, ...] = (48, 4)
-    texture: tuple[int, ...] = (48, 5)
+    texture: tuple[int, ...] = (48, 4)
+    prune: int = 0
+    """How many of the texture network's last blocks to drop, for speed."""
     texture_share: float = 0.3
     """The share of steps that train the texture too. The others cost far less, and take twice the batch."""
     error_share: float = 0.97
@@ -58,6 +60,10 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         embeddings = [name for name in EMBEDDINGS if name not in setup.without]
         config = {"mean": list(options.mean), "texture": list(options.texture), "embeddings": embeddings}
         network = restore(setup.start) if setup.start else MWTDiff(options.mean, options.texture, embeddings)
+        blocks = network.texture.blocks
+        if not 0 <= options.prune < len(blocks):
+            raise InputError(f"--set prune is {options.prune}. Give 0 to {len(blocks) - 1} for this model.")
+        del blocks[len(blocks) - options.prune :]
         super().__init__(
             setup,
             network,
@@ -69,6 +75,7 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         )
         self.register_buffer("log_error_weight", torch.zeros((), device=setup.device))
         config = setup.start.card.config if setup.start else config
+        config = config | {"texture": [network.texture.stem.out_channels, len(blocks)]}
         self.card = Card(setup.name, "superres", "compact", setup.datasets[0].res, config, {"steps": 2})
 
         on_cpu = setup.device.type == "cpu"

@@ -136,3 +136,13 @@ def test_tasks_do_not_mix_and_a_dataset_is_never_overwritten(towns, fields, tmp_
         geogen.train([towns, fields], out=tmp_path / "m")
     with pytest.raises(OutputError, match="input"):
         geogen.train(towns, out=towns.path, overwrite=True)
+
+
+def test_pruning_gives_a_shallower_model_that_runs(fields, tmp_path):
+    width, blocks = find_model(None, "superres").card.config["texture"]
+    settings = {"out": tmp_path / "pruned", "steps": 1, "batch": 1, "device": "cpu"}
+    with pytest.raises(GeogenError, match=f"Give 0 to {blocks - 1}"):
+        geogen.train(fields, options={"prune": blocks}, **settings)
+    pruned = geogen.train(fields, options={"prune": 2}, **settings)
+    assert pruned.card.config["texture"] == [width, blocks - 2]
+    assert len(load_enlarger(pruned, Sampling(), "cpu").network.texture.blocks) == blocks - 2

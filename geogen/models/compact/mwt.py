@@ -144,7 +144,7 @@ class MWTDiff(nn.Module):
     def __init__(
         self,
         mean: Sequence[int] = (48, 4),
-        texture: Sequence[int] = (48, 5),
+        texture: Sequence[int] = (48, 4),
         embeddings: Sequence[str] = ("metadata", "wavevit"),
     ) -> None:
         """`mean` and `texture` are each a width and a number of blocks."""
