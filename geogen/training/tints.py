@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -10,13 +11,16 @@ from torch.nn.functional import avg_pool2d, interpolate
 
 from geogen.datasets.folder import MAP_MARGIN, Chip, unit_range
 from geogen.errors import InputError
-from geogen.landcover import COVERS, SUPERSAMPLING, Layout
-from geogen.models.compact.palette import MOTTLE_CELL, MOTTLED, Palette, has_own_colour
+from geogen.landcover import COVER_INDEX, COVERS, SUPERSAMPLING, Layout
+from geogen.models.compact.furrows import is_field
+from geogen.models.compact.palette import IS_WATER, MOTTLE_CELL, MOTTLED, Palette, has_own_colour
 
 _FEWEST_COVER_PIXELS = 4000
 _FEWEST_FEATURE_PIXELS = 12
 _MOST_FEATURES = 3000
 _STRONGEST_MOTTLE = 7.0
+_FAINTEST_BLEMISH = 8
+_RIM = 6
 
 
 def inner_layout(chip: Chip) -> Layout:
@@ -43,7 +47,7 @@ class TrueTints:
     colours: NDArray[np.float32]
 
     def guide(self, chip: Chip) -> NDArray[np.uint8]:
-        """The map and the true tint, with its true mottle, as (height, width, 6)."""
+        """The map and the true tint, with its true mottle and blemishes, as (height, width, 6)."""
         layout = inner_layout(chip)
         colours = self.palette.plain_colours(layout)[:, :6]
         if len(self.keys):
@@ -53,8 +57,24 @@ class TrueTints:
         guide = layout.paint(colours.round().astype(np.uint8))
         mottled = MOTTLED[self.palette.stand_ins[layout.covers]][layout.pixel_regions()]
         mottle = _smoothed(true_colour(chip) - guide[..., 3:], mottled & chip.valid)
-        guide[..., 3:] = (guide[..., 3:] + mottle * mottled[..., None]).round().clip(0, 255)
+        tint = guide[..., 3:] + mottle * mottled[..., None]
+        guide[..., 3:] = (tint + _blemishes(chip, tint)).round().clip(0, 255)
         return guide
+
+
+def _blemishes(chip: Chip, tint: NDArray[np.floating]) -> NDArray[np.floating]:
+    """What stands out within fields and water, unmapped. Unless the tint shows it, a model invents blotches.
+
+    Their rims are left out, so that hedgerows and banks are still learned.
+    """
+    layout = inner_layout(chip)
+    regions = layout.pixel_regions()
+    is_even = is_field(layout) | IS_WATER[layout.covers] | (layout.covers == COVER_INDEX["unmapped"])
+    square = np.ones((2 * _RIM + 1,) * 2, np.uint8)
+    within = cv2.morphologyEx(regions.astype(np.float32), cv2.MORPH_GRADIENT, square) == 0
+    excess = cv2.medianBlur(true_colour(chip), 5) - tint
+    strength = (np.abs(excess).max(2) / _FAINTEST_BLEMISH - 1).clip(0, 1)
+    return excess * (strength * (is_even[regions] & within & chip.valid))[..., None]
 
 
 def _smoothed(values: NDArray[np.float32], where: NDArray[np.bool_]) -> NDArray[np.float32]:

@@ -26,6 +26,22 @@ def test_a_polygon_is_tinted_its_true_colour_and_invalid_ground_does_not_count()
     assert np.isnan(tints.palette.covers[COVER_INDEX["water"]]).all()
 
 
+@pytest.mark.parametrize(("cover", "shown"), [("farmland", True), ("water", True), ("forest", False)])
+def test_an_unmapped_patch_within_even_ground_is_shown_in_the_tint(cover, shown):
+    chip = town(0)
+    layout = replace(
+        chip.layout,
+        regions=0 * chip.layout.regions,
+        covers=np.uint8([COVER_INDEX[cover]] * 3),
+        areas=np.float32([50_000] * 3),
+    )
+    chip = replace(chip, layout=layout, image=np.full_like(chip.image, 60))
+    chip.image[50:58, 50:58] = 200
+    tint = learn_tints([chip], None).guide(chip)[..., 3:]
+    assert (tint[54, 54] == 200).all() == shown
+    np.testing.assert_allclose(tint[100, 20], 60, atol=3)
+
+
 def test_a_new_style_borrows_only_the_covers_that_it_lacks():
     chip = town(0)
     lake = replace(chip, layout=replace(chip.layout, covers=np.uint8([COVER_INDEX["water"]] * 3)))

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from geogen.landcover import COVER_INDEX, Layout
+from geogen.landcover import COVERS, Layout
 from geogen.models.interface import Origin
 from geogen.models.noise import hashed
 
@@ -17,13 +17,16 @@ _LENGTH, _SAMPLES = 1024, 4
 _NORMAL_BITS = 12
 
 
+def is_field(layout: Layout) -> NDArray[np.bool_]:
+    """For each region."""
+    smallest = np.array([_SMALLEST_FIELD.get(cover.name, np.inf) for cover in COVERS])
+    return layout.areas >= smallest[layout.covers]
+
+
 def furrows(layout: Layout, seed: int, origin: Origin) -> NDArray[np.float32]:
     """What to add to each pixel's brightness, out of 255."""
-    is_field = np.zeros(len(layout.covers), bool)
-    for name, smallest in _SMALLEST_FIELD.items():
-        is_field |= (layout.covers == COVER_INDEX[name]) & (layout.areas >= smallest)
     regions, result = layout.pixel_regions(), np.zeros(layout.shape, np.float32)
-    rows, columns = np.nonzero(is_field[regions])
+    rows, columns = np.nonzero(is_field(layout)[regions])
     field = regions[rows, columns]
     # Whole numbers, so that every window finds the same sample however far it is from the origin.
     down, right = (

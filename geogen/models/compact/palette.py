@@ -22,7 +22,7 @@ MOTTLED = np.isin(
 )
 
 _MAP_COLOURS = np.array([cover.colour for cover in COVERS], np.uint8)
-_IS_WATER = np.array([cover.kind == "water" for cover in COVERS])
+IS_WATER = np.array([cover.kind == "water" for cover in COVERS])
 _LARGEST_POND = 2000
 _OCTAVES = {32: 0.55, 64: 0.6, 128: 0.6, 256: 0.5}
 _MOTTLE_HUES = ((1.05, 0.25), (0.95, -0.1), (0.85, 0.05))
@@ -31,7 +31,7 @@ _SOIL = (1.15, 0.95, 0.8)
 
 def has_own_colour(layout: Layout) -> NDArray[np.bool_]:
     """Lines and filler take their cover's colour, as does open water, whose polygons must not show."""
-    return (layout.keys != 0) & ~(_IS_WATER[layout.covers] & (layout.areas > _LARGEST_POND))
+    return (layout.keys != 0) & ~(IS_WATER[layout.covers] & (layout.areas > _LARGEST_POND))
 
 
 @dataclass(frozen=True)
