@@ -116,13 +116,17 @@ def varied_pairs(
         return np.where(chosen.reshape(-1, *[1] * (np.ndim(values) - 1)), values, otherwise)
 
     present, metadata = _known(items)
+    images, flags = _unstacked(crops)
+    made_up = ~present[:, _NIR] & (rng.random(count) < 0.5)
+    images[:, :, _NIR] += tensor(made_up)[:, None, None, None] * _made_up_infrared(images, rng, tensor)
+    present[:, _NIR] |= made_up
     mixes = np.stack([_band_mix(row, rng) for row in present])
     present = np.asarray(mixes.any(2))
-    images, flags = _unstacked(crops)
     # Reference imagery holds display values; reflectance is linear, with bright roofs far above the rest.
     gamma = tensor(sometimes(0.3, rng.uniform(1, 2.2, count), 1.0))[:, None, None, None, None]
     images = (tensor(mixes)[:, None] @ images.flatten(3)).view_as(images)
-    images = (2 * images.clamp_min(0)).pow(gamma) / 2 / gamma.sqrt()
+    glint = tensor(sometimes(0.15, rng.uniform(0, 6, count), 0.0))[:, None, None, None, None]
+    images = (2 * images.clamp_min(0)).pow(gamma) / 2 / gamma.sqrt() + glint * (images.clamp(0.75, 1) - 0.75)
 
     sigma = rng.normal(SENSOR_SIGMA + 0.03, 0.17, count).clip(1.5, 2.7)
     low = simulate_sensor(images[:, 0], tensor(sigma))
@@ -147,13 +151,19 @@ def varied_pairs(
     return Pairs(images[:, 0], _measured(images, flags, low), flags[:, 0], *extras)
 
 
+def _made_up_infrared(images: Tensor, rng: np.random.Generator, tensor: Callable[[Any], Tensor]) -> Tensor:
+    """For imagery that has none. As in the real band, edges may follow, oppose or ignore the visible."""
+    ranges = np.array([(0, 1.5), (0, 0.2), (3, 14), (0, 2 * np.pi), (0, 0.6)])
+    draws = rng.uniform(*ranges.T, (len(images), len(ranges))).T
+    greenness, swing, rate, phase, stranger = tensor(draws)[..., None, None, None]
+    grey = images[:, :, :_NIR].mean(2)
+    related = greenness * (images[:, :, _GREEN] - grey) + swing * (rate * grey + phase).sin()
+    return 0.3 + related + stranger * grey.mT
+
+
 def _band_mix(present: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.floating]:
     """A (4, 4) matrix from a chip's slots to a training sample's. A row of zeros is an absent band."""
     mix = np.diag(present * 1.0)
-    if not present[_NIR] and rng.random() < 0.3:
-        # Most reference imagery has no near infrared. This stand-in, too, is bright on vegetation.
-        greenness = rng.uniform(0, 2)
-        mix[_NIR, :_NIR] = -greenness / 2, 1 + greenness, -greenness / 2
     luck = rng.random()
     if luck < 0.15:
         mix[[_RED, _BLUE]] = mix[[_BLUE, _RED]]

@@ -88,3 +88,14 @@ def test_training_sees_swapped_single_and_missing_bands_and_missing_metadata(tmp
     assert set(pairs.present.sum(1).tolist()) == {1, 2, 3, 4}
     assert pairs.present.gather(1, pairs.display).all()
     assert pairs.metadata.isnan().all(1).any()
+
+
+def test_made_up_near_infrared_follows_or_opposes_the_visible_bands(tmp_path):
+    image = np.random.default_rng(0).integers(70, 110, (32, 32, 1), np.uint8).repeat(3, 2)
+    dataset = write_dataset(tmp_path, "superres", [], [Chip(image, np.ones((32, 32), bool))])
+    items = [Item(dataset, dataset.chips[0])] * 200
+    crops = stacked_chip(items[0], 32, with_low=False)[0].expand(200, -1, -1, -1)
+    pairs = varied_pairs(crops, items, np.random.default_rng(0), tensor)
+    whole = pairs.high[pairs.present.all(1)].flatten(2)
+    correlations = np.array([np.corrcoef(bands[1], bands[3])[0, 1] for bands in whole])
+    assert (correlations > 0.7).any() and (correlations < -0.7).any() and (abs(correlations) < 0.3).any()
