@@ -55,6 +55,12 @@ def test_woods_are_green_and_rough_and_water_is_smooth():
     assert woods[1].std() > 2 * water[1].std()
 
 
+@pytest.mark.parametrize("style", find_model(None, "synth").card.styles)
+def test_the_sea_is_blue(style):
+    red, green, blue = generated("sea", 64, style=style).mean((1, 2))
+    assert blue > green > red + 10
+
+
 def test_woods_do_not_repeat():
     green = generated("forest", 384)[1]
     edges = np.diff(green, axis=0)[:, :-1] + np.diff(green, axis=1)[:-1]

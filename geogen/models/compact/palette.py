@@ -23,6 +23,7 @@ MOTTLED = np.isin(
 
 _MAP_COLOURS = np.array([cover.colour for cover in COVERS], np.uint8)
 IS_WATER = np.array([cover.kind == "water" for cover in COVERS])
+_SEA, _SEA_BLUE = COVER_INDEX["sea"], (10, 70, 105)
 _LARGEST_POND = 2000
 _OCTAVES = {32: 0.55, 64: 0.6, 128: 0.6, 256: 0.5}
 _MOTTLE_HUES = ((1.05, 0.25), (0.95, -0.1), (0.85, 0.05))
@@ -69,7 +70,11 @@ class Palette:
     def plain_colours(self, layout: Layout) -> NDArray[np.float32]:
         """A row a region: its map colour, then its cover's mean colour and mottle."""
         covers = self.stand_ins[layout.covers]
-        return np.hstack([_MAP_COLOURS[covers], self.covers[covers]])
+        colours = np.hstack([_MAP_COLOURS[covers], self.covers[covers]])
+        # Rivers and lakes are too murky to stand in for the sea as they are.
+        unseen_sea = (layout.covers == _SEA) & (covers != _SEA)
+        colours[unseen_sea, 3:6] = (colours[unseen_sea, 3:6] + _SEA_BLUE) / 2
+        return colours
 
     def drawn_colours(self, layout: Layout, seed: int) -> NDArray[np.float32]:
         """`plain_colours`, but each polygon borrows from a training one of its cover and about its size."""
