@@ -37,14 +37,14 @@ class Options:
     texture: tuple[int, ...] = (48, 4)
     prune: int = 0
     """How many of the texture network's last blocks to drop, for speed."""
-    texture_share: float = 0.3
+    texture_share: float = 0.4
     """The share of steps that train the texture too. The others cost far less, and take twice the batch."""
     error_share: float = 0.97
     """The squared error that texture may cost, as a share of bicubic's. Its loss's weight adapts to this."""
     feature: float = 6.0
-    look: float = 3.0
+    look: float = 12.0
     repetition: float = 20.0
-    adversarial: float = 0.2
+    adversarial: float = 0.1
     critic_width: int = 48
     critic_rate: float = 4e-4
     freeze: bool = True

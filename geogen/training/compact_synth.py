@@ -46,17 +46,17 @@ class Options:
     widths: tuple[int, ...] = (80, 128, 160)
     depth: int = 3
     pixel: float = 2.0
-    surface: float = 8.0
+    surface: float = 6.0
     """Added to `pixel` on roads, roofs and water, where invented texture looks like damage."""
     hue: float = 3.0
     feature: float = 1.0
     texture: float = 0.7
     moments: float = 0.15
     repetition: float = 1.0
-    adversarial: float = 0.3
+    adversarial: float = 0.35
     critic_width: int = 64
     critic_rate: float = 4e-4
-    turn: float = 0.6
+    turn: float = 0.25
     """The share of crops that are turned or mirrored at random."""
     freeze: bool = True
     """When tuning, train the adapters alone."""
