@@ -125,6 +125,7 @@ def varied_pairs(
     # Reference imagery holds display values; reflectance is linear, with bright roofs far above the rest.
     gamma = tensor(sometimes(0.3, rng.uniform(1, 2.2, count), 1.0))[:, None, None, None, None]
     images = (tensor(mixes)[:, None] @ images.flatten(3)).view_as(images)
+    # Metal and glass glint, where an 8-bit picture stops at white.
     glint = tensor(sometimes(0.15, rng.uniform(0, 6, count), 0.0))[:, None, None, None, None]
     images = (2 * images.clamp_min(0)).pow(gamma) / 2 / gamma.sqrt() + glint * (images.clamp(0.75, 1) - 0.75)
 
@@ -153,8 +154,8 @@ def varied_pairs(
 
 def _made_up_infrared(images: Tensor, rng: np.random.Generator, tensor: Callable[[Any], Tensor]) -> Tensor:
     """For imagery that has none. As in the real band, edges may follow, oppose or ignore the visible."""
-    ranges = np.array([(0, 1.5), (0, 0.2), (3, 14), (0, 2 * np.pi), (0, 0.6)])
-    draws = rng.uniform(*ranges.T, (len(images), len(ranges))).T
+    lowest, highest = np.array([(0, 1.5), (0, 0.2), (3, 14), (0, 2 * np.pi), (0, 0.6)]).T
+    draws = rng.uniform(lowest, highest, (len(images), len(lowest))).T
     greenness, swing, rate, phase, stranger = tensor(draws)[..., None, None, None]
     grey = images[:, :, :_NIR].mean(2)
     related = greenness * (images[:, :, _GREEN] - grey) + swing * (rate * grey + phase).sin()
