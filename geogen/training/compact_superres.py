@@ -57,13 +57,17 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
 
     def __init__(self, setup: Setup) -> None:
         self.options = options = read_options(Options, setup, EMBEDDINGS)
-        embeddings = [name for name in EMBEDDINGS if name not in setup.without]
-        config = {"mean": list(options.mean), "texture": list(options.texture), "embeddings": embeddings}
-        network = restore(setup.start) if setup.start else MWTDiff(options.mean, options.texture, embeddings)
-        blocks = network.texture.blocks
-        if not 0 <= options.prune < len(blocks):
-            raise InputError(f"--set prune is {options.prune}. Give 0 to {len(blocks) - 1} for this model.")
-        del blocks[len(blocks) - options.prune :]
+        if setup.start:
+            network, config = restore(setup.start), setup.start.card.config
+        else:
+            embeddings = [name for name in EMBEDDINGS if name not in setup.without]
+            config = {"mean": list(options.mean), "texture": list(options.texture), "embeddings": embeddings}
+            network = MWTDiff(**config)
+        width, blocks = config["texture"]
+        if not 0 <= options.prune < blocks:
+            raise InputError(f"--set prune is {options.prune}. Give 0 to {blocks - 1} for this model.")
+        del network.texture.blocks[blocks - options.prune :]
+        config = config | {"texture": [width, blocks - options.prune]}
         super().__init__(
             setup,
             network,
@@ -74,8 +78,6 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
             options.critic_rate,
         )
         self.register_buffer("log_error_weight", torch.zeros((), device=setup.device))
-        config = setup.start.card.config if setup.start else config
-        config = config | {"texture": [network.texture.stem.out_channels, len(blocks)]}
         self.card = Card(setup.name, "superres", "compact", setup.datasets[0].res, config, {"steps": 2})
 
         on_cpu = setup.device.type == "cpu"
