@@ -48,7 +48,7 @@ class TrueTints:
 
     def guide(self, chip: Chip) -> NDArray[np.uint8]:
         """The map and the true tint, with its true mottle and blemishes, as (height, width, 6)."""
-        layout = inner_layout(chip)
+        layout, image = inner_layout(chip), true_colour(chip)
         colours = self.palette.plain_colours(layout)[:, :6]
         if len(self.keys):
             rows = np.searchsorted(self.keys, layout.keys).clip(max=len(self.keys) - 1)
@@ -56,25 +56,26 @@ class TrueTints:
             colours[seen, 3:] = self.colours[rows[seen]]
         guide = layout.paint(colours.round().astype(np.uint8))
         mottled = MOTTLED[self.palette.stand_ins[layout.covers]][layout.pixel_regions()]
-        mottle = _smoothed(true_colour(chip) - guide[..., 3:], mottled & chip.valid)
+        mottle = _smoothed(image - guide[..., 3:], mottled & chip.valid)
         tint = guide[..., 3:] + mottle * mottled[..., None]
-        guide[..., 3:] = (tint + _blemishes(chip, tint)).round().clip(0, 255)
+        guide[..., 3:] = (tint + _blemishes(layout, image, tint) * chip.valid[..., None]).round().clip(0, 255)
         return guide
 
 
-def _blemishes(chip: Chip, tint: NDArray[np.floating]) -> NDArray[np.floating]:
+def _blemishes(
+    layout: Layout, image: NDArray[np.float32], tint: NDArray[np.floating]
+) -> NDArray[np.floating]:
     """What stands out within fields and water, unmapped. Unless the tint shows it, a model invents blotches.
 
     Their rims are left out, so that hedgerows and banks are still learned.
     """
-    layout = inner_layout(chip)
     regions = layout.pixel_regions()
     is_even = is_field(layout) | IS_WATER[layout.covers] | (layout.covers == COVER_INDEX["unmapped"])
     square = np.ones((2 * _RIM + 1,) * 2, np.uint8)
     within = cv2.morphologyEx(regions.astype(np.float32), cv2.MORPH_GRADIENT, square) == 0
-    excess = cv2.medianBlur(true_colour(chip), 5) - tint
+    excess = cv2.medianBlur(image, 5) - tint
     strength = (np.abs(excess).max(2) / _FAINTEST_BLEMISH - 1).clip(0, 1)
-    return excess * (strength * (is_even[regions] & within & chip.valid))[..., None]
+    return excess * (strength * (is_even[regions] & within))[..., None]
 
 
 def _smoothed(values: NDArray[np.float32], where: NDArray[np.bool_]) -> NDArray[np.float32]:
