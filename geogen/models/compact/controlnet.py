@@ -88,13 +88,7 @@ class Branch(nn.Module):
 class DualControlNet(nn.Module):
     """Predicts the clean image's difference from the tint, times `RESIDUAL_GAIN`."""
 
-    def __init__(
-        self,
-        styles: int,
-        widths: Sequence[int] = (80, 128, 160),
-        depth: int = 3,
-        branches: Sequence[str] = ("map", "wavelet"),
-    ) -> None:
+    def __init__(self, styles: int, widths: Sequence[int], depth: int, branches: Sequence[str]) -> None:
         super().__init__()
         self.stride = FOLD * 2 ** (len(widths) - 1)
         self.branches = nn.ModuleDict({name: Branch(widths) for name in branches})

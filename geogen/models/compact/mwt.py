@@ -141,12 +141,7 @@ class MWTDiff(nn.Module):
     A network this small does each job better with weights of its own, at no cost in time.
     """
 
-    def __init__(
-        self,
-        mean: Sequence[int] = (48, 4),
-        texture: Sequence[int] = (48, 4),
-        embeddings: Sequence[str] = ("metadata", "wavevit"),
-    ) -> None:
+    def __init__(self, mean: Sequence[int], texture: Sequence[int], embeddings: Sequence[str]) -> None:
         """`mean` and `texture` are each a width and a number of blocks."""
         super().__init__()
         self.metadata = MetadataEmbedding(_EMBEDDING) if "metadata" in embeddings else None
