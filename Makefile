@@ -2,9 +2,8 @@
 # for the small CPU build: make demo TORCH_INDEX=https://download.pytorch.org/whl/cpu
 
 PYTHON ?= python3
-TORCH := torch==2.13.0
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-PIP := $(BIN)/python -m pip install --quiet
+PIP := $(BIN)/python -m pip install --quiet --only-binary scikit-image
 SAMPLE := --aoi sample_aoi/area.geojson --osm sample_aoi/map.geojson --overwrite
 
 .PHONY: demo test lint plugin
@@ -27,15 +26,15 @@ plugin: .venv/installed-dev
 	$(BIN)/python qgis_plugin/build_zip.py
 
 .venv/installed-torch: Makefile
-	@$(PYTHON) -c "import sys; sys.version_info < (3, 11) and sys.exit('geogen needs Python 3.11 or newer. Name one: make PYTHON=python3.12')"
+	@$(PYTHON) -c "import sys; sys.version_info < (3, 14) and sys.exit('geogen needs Python 3.14 or newer. Name one: make PYTHON=python3.15')"
 	$(PYTHON) -m venv .venv
-	$(PIP) $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) $(TORCH)
+	$(if $(TORCH_INDEX),$(PIP) --index-url $(TORCH_INDEX) torch)
 	touch $@
 
 .venv/installed-base: .venv/installed-torch pyproject.toml
-	$(PIP) $(TORCH) --editable .
+	$(PIP) --editable .
 	touch $@
 
 .venv/installed-dev: .venv/installed-torch pyproject.toml
-	$(PIP) $(TORCH) --editable ".[dev]"
+	$(PIP) --editable ".[dev]"
 	touch $@

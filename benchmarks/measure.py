@@ -82,7 +82,7 @@ class Row:
     note: str = ""
 
     @classmethod
-    def of(cls, name: str, timings: Sequence[Timing]) -> "Row":
+    def of(cls, name: str, timings: Sequence[Timing]) -> Row:
         return cls(name, [timing.seconds for timing in timings], max(timing.peak_mib for timing in timings))
 
     @property

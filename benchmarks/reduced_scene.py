@@ -17,9 +17,9 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 import geogen
-from geogen.models.interface import SCALE
-from geogen.training.metrics import back_projection
-from geogen.training.sensor import simulate_sensor
+from geogen.evaluation.metrics import back_projection
+from geogen.networks.interface import SCALE
+from geogen.training.data.sensor import simulate_sensor
 
 SENSORS = ((2.0, 0), (1.6, 0), (2.4, 0), (2.0, 20))
 """The blur's sigma in output pixels, and the noise in the files' units."""

@@ -17,13 +17,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from geogen.models.card import ModelFolder
-from geogen.models.interface import Sampling
-from geogen.models.loading import load_synthesizer
-from geogen.models.noise import position_noise
-from geogen.models.sd21.backbone import sampling_dtype
-from geogen.models.sd21.cards import BRANCH_WEIGHTS, PROMPT
-from geogen.models.sd21.synth import CONTEXT, condition
+from geogen.networks.card import ModelFolder
+from geogen.networks.interface import BRANCH_WEIGHTS, Sampling
+from geogen.networks.loading import load_synthesizer
+from geogen.networks.noise import position_noise
+from geogen.networks.sd21.backbone import sampling_dtype
+from geogen.networks.sd21.cards import PROMPT
+from geogen.networks.sd21.synth import CONTEXT, condition
 from tests.support.stable_diffusion import FULL, TINY, diffusers_pipeline, write_backbone, write_controlnets
 
 

@@ -61,7 +61,7 @@ GEOTIFF = o.out("FILE", "The GeoTIFF to write.")
 
 
 @app.command()
-@takes(*o.AREA, *o.OSM, o.MAP, GEOTIFF, o.RES, o.CRS, o.ALLOW_EMPTY, *o.LOOK, *o.PROMPT, *o.RUN)
+@takes(*o.AREA, *o.OSM, o.MAP, GEOTIFF, o.RES, o.CRS, o.ALLOW_EMPTY, *o.APPEARANCE, *o.PROMPT, *o.RUN)
 def synth(**given: Any) -> Report:
     """Turn OpenStreetMap into aerial imagery.
 

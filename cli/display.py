@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
-from geogen.progress import Progress
+from geogen.core.progress import Progress
 
 LOG_EVERY = 15.0
 """Seconds between progress lines where there is no terminal."""

@@ -80,7 +80,7 @@ SEED = option("--seed", int, "N", "The same seed gives the same result. Default:
 STEPS = option("--steps", int, "N", "Denoising steps. Default: the model's own.")
 DEVICE = option("--device", str, "NAME", "cpu, cuda, cuda:N or mps. Default: the fastest here.")
 SAMPLING = (MODEL, BACKBONE, SEED, STEPS, DEVICE)
-LOOK = (
+APPEARANCE = (
     option("--style", str, "NAME", "A landscape that the model knows; `geogen models` lists them."),
     option("--map-weight", float, "X", "The strength of the map branch."),
     option("--wavelet-weight", float, "X", "The strength of the wavelet branch."),
@@ -134,7 +134,7 @@ EVALUATION = (
     argument("dataset", list[str], "DATASET", "Folders that `geogen dataset` wrote, all for one task."),
     out("DIR", "The folder for metrics.json and report.html."),
     *SAMPLING,
-    *LOOK,
+    *APPEARANCE,
     *PROMPT,
     switch("--sweep", "Also score the paper's other branch weights, and each branch alone."),
     switch("--quick", "Leave out map fidelity and the spread, which take most of the time."),

@@ -8,7 +8,7 @@ from geogen.evaluation.tables import as_lines
 
 if TYPE_CHECKING:
     from geogen.datasets.folder import Dataset
-    from geogen.models.card import ModelFolder
+    from geogen.networks.card import ModelFolder
 
 
 class Report(NamedTuple):
@@ -23,7 +23,7 @@ def of_rasters(result: Any, dry_run: bool) -> Report:
     return Report(text, result.summary())
 
 
-def of_dataset(dataset: "Dataset") -> Report:
+def of_dataset(dataset: Dataset) -> Report:
     train, val = len(dataset.records("train")), len(dataset.records("val"))
     return Report(
         f"Wrote {dataset.path}: {train} training and {val} validation chips at {dataset.res:g} m",
@@ -31,7 +31,7 @@ def of_dataset(dataset: "Dataset") -> Report:
     )
 
 
-def of_training(model: "ModelFolder") -> Report:
+def of_training(model: ModelFolder) -> Report:
     return Report(f"Wrote {model.path}", {"output": model.path, "card": asdict(model.card)})
 
 
@@ -44,7 +44,7 @@ def of_evaluation(metrics: dict[str, Any], out: str) -> Report:
     )
 
 
-def of_models(models: "list[ModelFolder]") -> Report:
+def of_models(models: list[ModelFolder]) -> Report:
     cards = [asdict(model.card) | {"path": model.path, "sha256": model.sha256} for model in models]
     text = "\n\n".join(map(_card_text, cards)) or "No model is installed."
     return Report(text, {"output": None, "models": cards})

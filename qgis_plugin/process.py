@@ -46,7 +46,7 @@ def run(
     """The exit code and standard output. Each line of standard error goes to `on_remark` as it comes."""
     process = _start(arguments, {**clean_environment(), **(variables or {})})
     output: List[str] = []
-    remarks: "queue.SimpleQueue[str]" = queue.SimpleQueue()
+    remarks: queue.SimpleQueue[str] = queue.SimpleQueue()
     readers = [_read(process.stdout, output.append), _read(process.stderr, remarks.put)]
     try:
         while any(reader.is_alive() for reader in readers) or not remarks.empty() or process.poll() is None:

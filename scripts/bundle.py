@@ -9,8 +9,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from geogen.eval import METRICS_FILE
-from geogen.models.card import BUNDLED, WEIGHTS_FILE, read_folder
+from geogen.api.eval import METRICS_FILE
+from geogen.networks.card import BUNDLED, WEIGHTS_FILE
+from geogen.networks.folders import read_folder
 
 
 def bundle(model: Path, report: Path) -> None:

@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
-from geogen.models.card import find_model
-from geogen.models.compact.synth import load
-from geogen.models.devices import inference
-from geogen.models.interface import Sampling
-from geogen.models.loading import resolve_sampling
 from geogen.mosaic.workers import cores
+from geogen.networks.compact.synth import load
+from geogen.networks.devices import inference
+from geogen.networks.folders import find_model
+from geogen.networks.interface import Sampling
+from geogen.networks.loading import resolve_sampling
 
 CPU = torch.device("cpu")
 

@@ -10,7 +10,7 @@ import time
 import torch
 from diffusers import ControlNetModel, MultiControlNetModel, UNet2DConditionModel
 
-from geogen.models.devices import compute_dtype
+from geogen.networks.devices import compute_dtype
 
 TILE, STEPS = 512, 50
 WIDTHS = {"attention_head_dim": (5, 10, 20, 20), "cross_attention_dim": 1024, "use_linear_projection": True}

@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import shapely
@@ -13,15 +12,9 @@ from odc.geo import CRS, Geometry
 from odc.geo.geobox import GeoBox
 
 from geogen.aoi.boxes import Bounds, Box, read_box, typed
+from geogen.aoi.given import Raster, Vectors
 from geogen.aoi.projections import WGS84, centre, ground_km2, position, projected
 from geogen.errors import InputError
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame, GeoSeries
-    from xarray import DataArray, Dataset
-
-Vectors: TypeAlias = "str | PathLike[str] | GeoDataFrame | GeoSeries"
-Raster: TypeAlias = "str | PathLike[str] | DataArray | Dataset | GeoBox"
 
 LIMIT_KM2 = 100_000.0
 OVERPASS_LIMIT_KM2 = 500.0
@@ -88,9 +81,9 @@ def resolve_area(
     *,
     bbox: Box | None = None,
     bbox_crs: Any = None,
-    aoi: "Vectors | None" = None,
+    aoi: Vectors | None = None,
     place: str | None = None,
-    like: "Raster | None" = None,
+    like: Raster | None = None,
 ) -> Area | None:
     """The area that one of the options names, or None if none does."""
     options = {"--bbox": bbox, "--aoi": aoi, "--place": place, "--like": like}

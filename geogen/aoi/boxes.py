@@ -4,15 +4,15 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from odc.geo import Geometry, geom
 
 from geogen.aoi.projections import WGS84, read_crs
 from geogen.errors import InputError
 
-Box: TypeAlias = str | Iterable[float]
-Bounds: TypeAlias = tuple[float, float, float, float]
+type Box = str | Iterable[float]
+type Bounds = tuple[float, float, float, float]
 
 ORDER = "west,south,east,north"
 _SIGNS = str.maketrans("−‐‑‒–—", "------", "°\ufeff\u200b\u200e\u200f")
@@ -40,7 +40,7 @@ def parse_box(bbox: Box) -> Bounds:
         west, south, east, north = (float(part) for part in (_words(bbox) if isinstance(bbox, str) else bbox))
         if all(map(math.isfinite, (west, south, east, north))):
             return west, south, east, north
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"The box '{bbox}' is not four numbers. Give {ORDER}, such as 7.41,43.72,7.44,43.75.")
 

@@ -19,7 +19,7 @@ from geogen.aoi.projections import (
     unit_metres,
 )
 from geogen.errors import InputError
-from geogen.models.interface import Origin
+from geogen.networks.interface import Origin
 
 TRUE_SCALE = 0.01
 """A projection that is this close to true scale gets round pixel sizes, as UTM and national grids do."""

@@ -12,10 +12,10 @@ import shapely
 from filelock import FileLock
 from odc.geo import Geometry
 
-from geogen import web
 from geogen.aoi.projections import WGS84, ground_km2
 from geogen.aoi.vectors import polygon_parts
-from geogen.cache import DAY, cache_folder, drop_expired, new_entry
+from geogen.core import web
+from geogen.core.cache import DAY, cache_folder, drop_expired, new_entry
 from geogen.errors import InputError, SourceError
 
 log = logging.getLogger("geogen")
@@ -66,7 +66,7 @@ def _matches(query: str) -> list[tuple[str, shapely.Geometry]]:
         try:
             reply.raise_for_status()
             matches = _parsed(reply.content)
-        except (OSError, ValueError, TypeError, KeyError, shapely.errors.ShapelyError):
+        except OSError, ValueError, TypeError, KeyError, shapely.errors.ShapelyError:
             raise SourceError(
                 f"The place search at {web.host(url)} failed ({web.reason(reply)}). Try later, or use --bbox."
             ) from None

@@ -3,23 +3,19 @@
 import warnings
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import rasterio
 from odc.geo.geobox import GeoBox
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.vrt import WarpedVRT
 
+from geogen.aoi.given import Raster
 from geogen.aoi.projections import read_crs
+from geogen.core import lazy
 from geogen.errors import InputError
 
-if TYPE_CHECKING:
-    from xarray import DataArray, Dataset
 
-    from geogen.aoi.area import Raster
-
-
-def read_grid(like: "Raster") -> tuple[GeoBox, str]:
+def read_grid(like: Raster) -> tuple[GeoBox, str]:
     """The grid, rotated or south-up as it may be, and a name for it."""
     if isinstance(like, str | PathLike):
         path = Path(fspath(like)).expanduser()
@@ -48,7 +44,7 @@ def _file_grid(path: Path) -> GeoBox:
     )
 
 
-def _array_grid(array: "DataArray | Dataset") -> GeoBox:
+def _array_grid(array: lazy.DataArray | lazy.Dataset) -> GeoBox:
     from rioxarray.exceptions import RioXarrayError
 
     problem = "The array given as `like` has no {}. Set it with rioxarray, or name the area with `bbox`."

@@ -3,24 +3,22 @@
 import logging
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from odc.geo import Geometry
 
+from geogen.aoi.given import Vectors
 from geogen.aoi.projections import read_crs
 from geogen.aoi.vector_files import reading_vectors
 from geogen.errors import InputError
 
-if TYPE_CHECKING:
-    from geogen.aoi.area import Vectors
-
 log = logging.getLogger("geogen")
 
 
-def read_polygons(aoi: "Vectors") -> tuple[Geometry, str]:
+def read_polygons(aoi: Vectors) -> tuple[Geometry, str]:
     """The union of the polygons, and a name for it. `FILE|layername=NAME` picks a layer, as in QGIS."""
     if isinstance(aoi, str | PathLike):
         file, _, layer = fspath(aoi).partition("|layername=")

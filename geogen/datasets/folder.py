@@ -6,22 +6,24 @@ import zipfile
 import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from geogen.core.landcover import Layout
 from geogen.errors import InputError
-from geogen.landcover import Layout
-from geogen.models.interface import Metadata, Task
+from geogen.networks.interface import Metadata, Task
 
 FORMAT = 1
 MANIFEST_FILE = "manifest.json"
+TILE = 112
+"""The side of the squares that are scored."""
 MAP_MARGIN = 64
 """A synth chip's maps reach this many pixels beyond its image on every side."""
 
-Split: TypeAlias = Literal["train", "val"]
+type Split = Literal["train", "val"]
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def open_dataset(path: str | Path) -> Dataset:
             ChipRecord(**chip | {"metadata": Metadata(**chip["metadata"])}) for chip in fields.pop("chips")
         ]
         return Dataset(Path(path), chips=chips, **fields)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(f"{path} is not a finished dataset. Build one with `geogen dataset`.") from None
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"{manifest} is damaged ({error}). Build the dataset again.") from error
@@ -145,3 +147,9 @@ def _encode(pixels: NDArray[Any], quality: int) -> NDArray[np.uint8]:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=quality, subsampling=0, optimize=True)
     return np.frombuffer(buffer.getvalue(), np.uint8)
+
+
+def whole_tiles(valid: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which squares of `TILE` pixels, counted from the corner, are valid all over."""
+    rows, columns = (side // TILE for side in valid.shape)
+    return valid[: rows * TILE, : columns * TILE].reshape(rows, TILE, columns, TILE).all((1, 3))

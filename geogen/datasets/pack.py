@@ -4,11 +4,11 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from geogen.datasets.building import copy_chips
+from geogen.core.progress import Progress, silent
+from geogen.datasets.build.chips import copy_chips
+from geogen.datasets.build.writer import FOOTPRINTS_FILE, check_dataset_output, new_dataset
 from geogen.datasets.folder import Chip, ChipRecord, Dataset, open_dataset
-from geogen.datasets.writer import FOOTPRINTS_FILE, check_dataset_output, new_dataset
 from geogen.errors import InputError
-from geogen.progress import Progress, silent
 
 
 def pack(

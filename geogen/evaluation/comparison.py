@@ -2,27 +2,22 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TypeAlias
 
-import cv2
 import numpy as np
 import torch
 
+from geogen.core.masks import grown
+from geogen.evaluation import judge, metrics
 from geogen.evaluation.inception import Inception
 from geogen.evaluation.lpips import LPIPS
-from geogen.training import judge, metrics
-from geogen.training.metrics import Floats, Mask
+from geogen.evaluation.metrics import Floats, Mask
 
-Scores: TypeAlias = dict[str, float | None]
+type Scores = dict[str, float | None]
 """By the score's name; None where the ground is too little to measure it."""
 
 
 def ratio(part: float | None, whole: float | None) -> float | None:
     return float(part / whole) if part is not None and whole else None
-
-
-def grown(mask: Mask, reach: int) -> Mask:
-    return cv2.dilate(mask.astype(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).astype(bool)
 
 
 class Mean:
@@ -84,7 +79,7 @@ class Comparison:
         self._tokens.append((tokens, real.tokens))
         distances = metrics.cosine_distances(tokens, real.tokens)
         self._means["token_distance"].add(distances)
-        return ratio(distances.sum(), distances.size)
+        return ratio(float(distances.sum()), distances.size)
 
     def scores(self) -> Scores:
         """What both tasks report."""

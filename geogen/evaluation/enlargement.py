@@ -10,19 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from geogen.core.masks import grown
+from geogen.core.progress import Progress, silent
 from geogen.datasets.folder import Chip, ChipRecord, unit_range
-from geogen.evaluation.comparison import Comparison, Judges, Mean, Reference, grown, ratio
+from geogen.evaluation.comparison import Comparison, Judges, Mean, Reference, ratio
+from geogen.evaluation.metrics import Floats, Mask, back_projection, rank_correlation
 from geogen.evaluation.results import ChipResult, SetResult, Table, jpeg
 from geogen.evaluation.sets import ChipSet, Frame
-from geogen.models.bands import enlarge_bands
-from geogen.models.bands_plan import BandPlan, Side
-from geogen.models.bands_plan import Frame as BandFrame
-from geogen.models.interface import SCALE, SLOTS, Enlarger, Origin
-from geogen.models.measured import BLOCK, Cells, Measured
-from geogen.models.projection import enlarge, reduce
-from geogen.progress import Progress, silent
-from geogen.training.metrics import Floats, Mask, back_projection, rank_correlation
-from geogen.training.sensor import SENSOR_SIGMA, simulate_sensor
+from geogen.networks.bands.measured import BLOCK, Cells, Measured
+from geogen.networks.bands.plan import BandPlan, Side
+from geogen.networks.bands.plan import Frame as BandFrame
+from geogen.networks.bands.projection import enlarge, reduce
+from geogen.networks.bands.window import enlarge_bands
+from geogen.networks.interface import SCALE, SLOTS, Enlarger, Origin
+from geogen.training.data.sensor import SENSOR_SIGMA, simulate_sensor
 
 SAMPLES = 4
 """The draws behind the spread."""
@@ -41,7 +42,7 @@ class _Pair:
     brightest: float
 
     @classmethod
-    def of(cls, record: ChipRecord, chip: Chip, origin: Origin) -> "_Pair":
+    def of(cls, record: ChipRecord, chip: Chip, origin: Origin) -> _Pair:
         whole = tuple(slice(side // SCALE * SCALE) for side in chip.valid.shape)
         real = unit_range(chip.image[whole])
         low = _array(simulate_sensor(_tensor(real))) if chip.low is None else unit_range(chip.low)

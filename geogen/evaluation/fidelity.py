@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from geogen.evaluation.comparison import Scores, grown, ratio
-from geogen.training.metrics import Mask
-from geogen.training.segmenter import BUILDING, ROAD
+from geogen.core.masks import grown
+from geogen.evaluation.comparison import Scores, ratio
+from geogen.evaluation.metrics import Mask
+from geogen.evaluation.segmenter import BUILDING, ROAD
 
 TOLERANCE = 2
 """Metres by which a map and real imagery may disagree."""
@@ -50,6 +51,7 @@ class Fidelity:
     def _shares(self, buildings: Mask, cover: Mask) -> NDArray[np.float64]:
         """For each building that is big enough, the share of it under `cover`."""
         count, labels = cv2.connectedComponents(buildings.astype(np.uint8), connectivity=4)
+        labels = np.asarray(labels, np.int32)
         sizes = np.bincount(labels.ravel(), minlength=count)[1:]
         covered = np.bincount(labels[cover], minlength=count)[1:]
         return (covered / sizes)[sizes * self._pixel_area >= SMALLEST_BUILDING]

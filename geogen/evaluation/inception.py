@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from geogen.evaluation.metrics import Floats
 from geogen.evaluation.weights import Weights
-from geogen.training.metrics import Floats
 
 _SIDE = 299
 _CLASSES = 1008  # the later ImageNet versions, whose scores are not FID, have 1000 or 1001

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from geogen.evaluation.metrics import Floats
 from geogen.evaluation.weights import Weights
-from geogen.training.metrics import Floats
 
 _SHIFT = np.array([-0.030, -0.088, -0.188], np.float32)
 _SCALE = np.array([0.458, 0.448, 0.450], np.float32)

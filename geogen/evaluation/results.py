@@ -3,15 +3,15 @@
 import io
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from geogen.evaluation.comparison import Scores
-from geogen.training.metrics import Floats
+from geogen.evaluation.metrics import Floats
 
-Table: TypeAlias = dict[str, Scores]
+type Table = dict[str, Scores]
 """By method: the model, its variants, and the baselines."""
 
 

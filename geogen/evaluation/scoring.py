@@ -5,22 +5,22 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from geogen.cache import DAY, cache_folder, drop_expired
+from geogen.core.cache import DAY, cache_folder, drop_expired
+from geogen.core.progress import Progress
 from geogen.errors import InputError
 from geogen.evaluation.comparison import Judges
 from geogen.evaluation.enlargement import enlargement_headline, score_enlargement
 from geogen.evaluation.inception import Inception
+from geogen.evaluation.judge import CACHE, JUDGE, TILE
 from geogen.evaluation.lpips import LPIPS
 from geogen.evaluation.results import SetResult, averaged
+from geogen.evaluation.segmenter import segmenter_for
 from geogen.evaluation.sets import ChipSet
 from geogen.evaluation.synthesis import score_synthesis, synthesis_headline
-from geogen.models.card import ModelFolder
-from geogen.models.devices import pick_device
-from geogen.models.interface import Sampling
-from geogen.models.loading import load_enlarger, load_synthesizer, resolve_sampling
-from geogen.progress import Progress
-from geogen.training.judge import CACHE, JUDGE, TILE
-from geogen.training.segmenter import segmenter_for
+from geogen.networks.card import ModelFolder
+from geogen.networks.devices import pick_device
+from geogen.networks.interface import Sampling
+from geogen.networks.loading import load_enlarger, load_synthesizer, resolve_sampling
 
 SWEEP = ((0.5, 1.0), (1.0, 0.5), (1.0, 1.0), (1.0, 0.0), (0.0, 1.0))
 """Map and wavelet weights: the paper's three, then each branch alone."""

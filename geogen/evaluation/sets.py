@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from geogen.core.progress import Progress
 from geogen.datasets.folder import Chip, ChipRecord, Dataset
 from geogen.errors import InputError
-from geogen.models.interface import Origin, Tiling
-from geogen.progress import Progress
+from geogen.networks.interface import Origin, Tiling
 
-Pixel = TypeVar("Pixel", bound=np.generic)
 _APART = 4096  # between chips with no place, so that they do not share their noise
 
 
@@ -65,7 +63,7 @@ class Frame:
     context: int
 
     @classmethod
-    def around(cls, origin: Origin, shape: tuple[int, int], tiling: Tiling, multiple: int = 1) -> "Frame":
+    def around(cls, origin: Origin, shape: tuple[int, int], tiling: Tiling, multiple: int = 1) -> Frame:
         start, size = np.array(origin), np.array(shape)
         align = math.lcm(tiling.overlap or tiling.align, multiple)
         if tiling.overlap:  # such models pay dearly for a larger window, so the chip moves instead
@@ -75,7 +73,9 @@ class Frame:
         first, before, after = (tuple(pair.tolist()) for pair in (start - before, before, after))
         return cls(first, shape, before, after, tiling.context)
 
-    def fill(self, array: NDArray[Pixel], margin: int = 0, density: int = 1) -> NDArray[Pixel]:
+    def fill[Pixel: np.generic](
+        self, array: NDArray[Pixel], margin: int = 0, density: int = 1
+    ) -> NDArray[Pixel]:
         """A (rows, columns, ...) array that has `margin` pixels of true context, cut or mirrored to fit."""
         for axis in (0, 1):
             before, after = ((side[axis] - margin) * density for side in (self.before, self.after))
@@ -84,7 +84,7 @@ class Frame:
             array = array.take(positions[max(-before, 0) : len(positions) + min(after, 0)], axis)
         return array
 
-    def cut(self, result: NDArray[Pixel], scale: int = 1) -> NDArray[Pixel]:
+    def cut[Pixel: np.generic](self, result: NDArray[Pixel], scale: int = 1) -> NDArray[Pixel]:
         """The chip's part of a model's (bands, rows, columns) result."""
         top, left = ((side - self.context) * scale for side in self.before)
         return result[:, top : top + self.shape[0] * scale, left : left + self.shape[1] * scale]

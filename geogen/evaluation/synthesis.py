@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from geogen.core.landcover import COVERS, SUPERSAMPLING
+from geogen.core.progress import Progress, silent
 from geogen.datasets.folder import MAP_MARGIN, Chip, unit_range
 from geogen.errors import InputError
 from geogen.evaluation.comparison import Comparison, Judges, Reference
 from geogen.evaluation.fidelity import Fidelity
+from geogen.evaluation.metrics import Floats
 from geogen.evaluation.results import ChipResult, SetResult, Table, jpeg
+from geogen.evaluation.segmenter import Segmenter, map_classes
 from geogen.evaluation.sets import ChipSet, Frame
-from geogen.landcover import COVERS, SUPERSAMPLING
-from geogen.models.interface import Origin, Synthesizer
-from geogen.progress import Progress, silent
-from geogen.training.metrics import Floats
-from geogen.training.segmenter import Segmenter, map_classes
+from geogen.networks.interface import Origin, Synthesizer
 
 _CORE = np.s_[MAP_MARGIN:-MAP_MARGIN, MAP_MARGIN:-MAP_MARGIN]
 _CLASSES = 16**3

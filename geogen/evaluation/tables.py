@@ -1,9 +1,9 @@
 """The scores as people read them: names, formats and meanings, for the report and the terminal."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Rows: TypeAlias = Mapping[str, Mapping[str, float | None]]
+type Rows = Mapping[str, Mapping[str, float | None]]
 
 
 class Column(NamedTuple):
@@ -74,4 +74,6 @@ def as_lines(scores: Rows) -> str:
     """The table for a terminal, in ASCII so that any code page shows it."""
     rows = [[cell.translate(_PLAIN).strip() for cell in row] for row in as_text(scores)]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
+    return "\n".join(
+        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=False)]) for row in rows
+    )

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from geogen.errors import InputError
-from geogen.imagery.bands import SPECTRAL, VISIBLE, assume_ids, band_id, is_layer
-from geogen.imagery.product import Product, find_date
 from geogen.imagery.scene import Scene, SceneBand
+from geogen.imagery.sentinel2.bands import SPECTRAL, VISIBLE, assume_ids, band_id, is_layer
+from geogen.imagery.sentinel2.product import Product, find_date
 from geogen.imagery.sources import Source
 
 log = logging.getLogger("geogen")

@@ -11,8 +11,8 @@ from odc.geo.geobox import GeoBox
 from rasterio import Affine
 
 from geogen.imagery.assembly import from_stack
-from geogen.imagery.bands import SPECTRAL
 from geogen.imagery.scene import Scene
+from geogen.imagery.sentinel2.bands import SPECTRAL
 from geogen.imagery.sources import FileSource
 from geogen.mosaic.job import Window
 

@@ -7,26 +7,23 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath
-from typing import TYPE_CHECKING, TypeAlias
 
+from geogen.core import lazy
 from geogen.errors import InputError
 from geogen.imagery.assembly import BandFile, from_band_files, from_stack, group_band_files
-from geogen.imagery.bands import ORDER, band_id, band_in_file_name, split_names
-from geogen.imagery.product import PRODUCT_XML, Product
 from geogen.imagery.scene import Scene
+from geogen.imagery.sentinel2.bands import ORDER, band_id, band_in_file_name, split_names
+from geogen.imagery.sentinel2.product import PRODUCT_XML, Product
 from geogen.imagery.sources import FileSource, Source, WebSource
 
-if TYPE_CHECKING:
-    from xarray import DataArray, Dataset
-
-SceneInput: TypeAlias = "str | os.PathLike[str] | DataArray | Dataset"
-Names: TypeAlias = str | Sequence[str]
+type SceneInput = str | os.PathLike[str] | lazy.DataArray | lazy.Dataset
+type Names = str | Sequence[str]
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2")
 log = logging.getLogger("geogen")
 
 
-def open_scene(given: "SceneInput | Sequence[SceneInput]", bands: Names | None = None) -> Scene:
+def open_scene(given: SceneInput | Sequence[SceneInput], bands: Names | None = None) -> Scene:
     """The one scene that `given` holds."""
     first, *others = open_scenes(given, bands)
     if others:
@@ -34,7 +31,7 @@ def open_scene(given: "SceneInput | Sequence[SceneInput]", bands: Names | None =
     return first
 
 
-def open_scenes(given: "SceneInput | Sequence[SceneInput]", bands: Names | None = None) -> list[Scene]:
+def open_scenes(given: SceneInput | Sequence[SceneInput], bands: Names | None = None) -> list[Scene]:
     """Every scene in the inputs. `bands` names each scene's bands, in place of what its files say."""
     names = None if bands is None else split_names(bands, "--bands")
     items = given if isinstance(given, list | tuple) else [given]

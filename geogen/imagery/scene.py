@@ -12,12 +12,12 @@ import numpy as np
 from odc.geo.geobox import GeoBox
 
 from geogen.errors import InputError
-from geogen.imagery.bands import SPECTRAL, VISIBLE, band_id, split_names
-from geogen.imagery.product import OFFSET_TAGS, find_metadata
+from geogen.imagery.sentinel2.bands import SPECTRAL, VISIBLE, band_id, split_names
+from geogen.imagery.sentinel2.product import OFFSET_TAGS, find_metadata
 from geogen.imagery.sources import Source
-from geogen.models.interface import Metadata
-from geogen.models.measured import LARGEST_VALUE, SATURATED, Cells, Measured
 from geogen.mosaic.job import Band, Window
+from geogen.networks.bands.measured import LARGEST_VALUE, SATURATED, Cells, Measured
+from geogen.networks.interface import Metadata
 
 WHITE_REFLECTANCE = 0.3
 WHITE_DN = 3000.0

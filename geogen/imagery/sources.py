@@ -22,9 +22,9 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
+from geogen.core.files import file_stamp
 from geogen.errors import InputError, SourceError
 from geogen.mosaic.job import Band, Window
-from geogen.mosaic.output import file_stamp
 
 GCP_TOLERANCE = 0.25
 """Pixels by which control points may miss the transform that stands in for them."""
@@ -156,7 +156,7 @@ class WebSource(FileSource):
     _drivers = ("GTiff", "JP2OpenJPEG")  # a VRT from a server could point GDAL at local files
 
     def __init__(self, url: str) -> None:
-        from geogen import web
+        from geogen.core import web
 
         place = PurePosixPath(unquote(web.redacted(url)))
         self.name, self.folder = place.name, place.parent.name
@@ -181,7 +181,7 @@ class WebSource(FileSource):
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
-        from geogen.imagery.stac_assets import GDAL_OPTIONS
+        from geogen.imagery.remote import GDAL_OPTIONS
 
         return super()._settings | {
             key: value for key, value in GDAL_OPTIONS.items() if key not in os.environ

@@ -12,9 +12,9 @@ from operator import attrgetter
 from typing import Any
 
 from geogen.errors import GeogenError, SourceError, needs_extra
-from geogen.models.interface import Tiling
 from geogen.mosaic.job import Job, Patch, Window
 from geogen.mosaic.workers import run_window
+from geogen.networks.interface import Tiling
 
 with needs_extra("cluster"):
     from distributed import Client, KilledWorker
@@ -37,7 +37,7 @@ def _on_worker(pickled_job: bytes, call: Callable[..., Any], *arguments: object)
 
 
 @contextmanager
-def connect(address: str, job: Job) -> Iterator["ClusterWorkers"]:
+def connect(address: str, job: Job) -> Iterator[ClusterWorkers]:
     try:
         client = Client(address.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,17 +1,16 @@
 """Any part of an output, from the windows under it: pasted, blended where they overlap, or resampled."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
-from geogen.models.interface import Tiling
 from geogen.mosaic.job import Job, Patch, Raster, Window
 from geogen.mosaic.joins import blend, paste
 from geogen.mosaic.warp import Warp
 from geogen.mosaic.windows import Cell, Lattice
+from geogen.networks.interface import Tiling
 
-Lookup: TypeAlias = Callable[[Cell], Patch | None]
+type Lookup = Callable[[Cell], Patch | None]
 """A window's result for one raster; None where the job skipped it."""
 
 

@@ -7,14 +7,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from geogen import __version__
-from geogen.mosaic.cog import CogWriter
+from geogen.core.files import check_geotiff, publish, workspace
+from geogen.core.progress import Progress, silent
 from geogen.mosaic.job import Job
-from geogen.mosaic.output import check_geotiff, publish, workspace
 from geogen.mosaic.result import Canvas, Mosaic
 from geogen.mosaic.schedule import Schedule
-from geogen.mosaic.shelf import Shelf
+from geogen.mosaic.store import PieceStore
 from geogen.mosaic.workers import LocalWorkers, Workers, cores, raster_threads
-from geogen.progress import Progress, silent
+from geogen.mosaic.write.cog import CogWriter
 
 log = logging.getLogger("geogen")
 
@@ -33,7 +33,7 @@ def run_job(
     """
     if outs is None:
         canvases = tuple(Canvas(raster) for raster in job.rasters)
-        with _staff(job, cluster) as (workers, pool):
+        with _executors(job, cluster) as (workers, pool):
             Schedule(job, workers, canvases, None).run(pool, progress)
         return Mosaic(job.rasters, canvases=canvases)
 
@@ -42,10 +42,10 @@ def run_job(
 
     paths = checked()
     with ExitStack() as stack:
-        shelves = [Shelf(stack.enter_context(workspace(path, _fingerprint(job)))) for path in paths]
-        writers = [CogWriter(raster, shelf) for raster, shelf in zip(job.rasters, shelves, strict=True)]
-        workers, pool = stack.enter_context(_staff(job, cluster))
-        schedule = Schedule(job, workers, writers, shelves[0])
+        stores = [PieceStore(stack.enter_context(workspace(path, _fingerprint(job)))) for path in paths]
+        writers = [CogWriter(raster, store) for raster, store in zip(job.rasters, stores, strict=True)]
+        workers, pool = stack.enter_context(_executors(job, cluster))
+        schedule = Schedule(job, workers, writers, stores[0])
         if done := schedule.total - schedule.left:
             log.info(f"Continuing an earlier run: {done:,} of {schedule.total:,} windows are done.")
         schedule.run(pool, progress)
@@ -57,8 +57,8 @@ def run_job(
 
 
 @contextmanager
-def _staff(job: Job, cluster: str | None) -> Iterator[tuple[Workers, Executor]]:
-    """Those who run the windows, and the threads that compose and compress."""
+def _executors(job: Job, cluster: str | None) -> Iterator[tuple[Workers, Executor]]:
+    """What runs the windows, and the threads that compose and compress."""
     if cluster:
         from geogen.mosaic.cluster import connect
 

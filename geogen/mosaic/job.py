@@ -6,15 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 
-from geogen.models.interface import Origin, Tiling
-
-T = TypeVar("T")
+from geogen.networks.interface import Origin, Tiling
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Raster:
     """Of the default domain. DIGITAL_SOURCE_TYPE, where present, is also written as XMP."""
 
     @property
-    def whole(self) -> "Window":
+    def whole(self) -> Window:
         return Window(0, 0, self.grid.height, self.grid.width)
 
     def blank(self, height: int, width: int) -> NDArray[Any]:
@@ -71,28 +69,28 @@ class Window(NamedTuple):
     height: int
     width: int
 
-    def padded(self, margin: int) -> "Window":
+    def padded(self, margin: int) -> Window:
         return Window(
             self.row - margin, self.column - margin, self.height + 2 * margin, self.width + 2 * margin
         )
 
-    def scaled(self, factor: int) -> "Window":
+    def scaled(self, factor: int) -> Window:
         return Window(*(factor * value for value in self))
 
-    def coarsened(self, factor: int) -> "Window":
+    def coarsened(self, factor: int) -> Window:
         """The pixels that cover this window on a grid `factor` times as coarse."""
         row, column = self.row // factor, self.column // factor
         bottom, right = -(-(self.row + self.height) // factor), -(-(self.column + self.width) // factor)
         return Window(row, column, bottom - row, right - column)
 
-    def clipped(self, other: "Window") -> "Window":
+    def clipped(self, other: Window) -> Window:
         """The part that is also in `other`, with a height or width of 0 if there is none."""
         row, column = max(self.row, other.row), max(self.column, other.column)
         bottom = min(self.row + self.height, other.row + other.height)
         right = min(self.column + self.width, other.column + other.width)
         return Window(row, column, max(bottom - row, 0), max(right - column, 0))
 
-    def within(self, outer: "Window") -> tuple[slice, slice]:
+    def within(self, outer: Window) -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""
         row, column = self.row - outer.row, self.column - outer.column
         return slice(row, row + self.height), slice(column, column + self.width)
@@ -101,7 +99,7 @@ class Window(NamedTuple):
         return GeoBox((self.height, self.width), grid.translate_pix(self.column, self.row).affine, grid.crs)
 
 
-class Job(ABC, Generic[T]):
+class Job[T](ABC):
     """One raster product, made window by window. `T` is whatever `read` hands to `run`.
 
     A job is called from several threads at once, and is pickled for a cluster's workers.
@@ -152,7 +150,7 @@ class Job(ABC, Generic[T]):
         return nullcontext()
 
 
-class PerProcess(Generic[T]):
+class PerProcess[T]:
     """A value such as a model: made on first use, shared between threads, and left out of a pickle."""
 
     def __init__(self, make: Callable[..., T], *arguments: object) -> None:

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from geogen.core import lazy
 from geogen.errors import InputError
-from geogen.mosaic.cog import BLOCK
 from geogen.mosaic.job import RGB, Patch, Raster, Window
 from geogen.mosaic.windows import Cell
-
-if TYPE_CHECKING:
-    from xarray import DataArray
+from geogen.mosaic.write.cog import BLOCK
 
 
 class Canvas:
@@ -46,7 +44,7 @@ class Mosaic:
     """A file for each raster; none if they are in memory."""
     canvases: Sequence[Canvas] = ()
 
-    def array(self, index: int = 0) -> "DataArray":
+    def array(self, index: int = 0) -> lazy.DataArray:
         """One raster as (band, y, x). A file's pixels are read when they are used."""
         from geogen.mosaic import arrays
 

@@ -6,13 +6,13 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from functools import partial
 from typing import Any, Protocol
 
-from geogen.mosaic.cog import BLOCK
+from geogen.core.progress import Progress
 from geogen.mosaic.compose import Composer
 from geogen.mosaic.job import Job, Patch
-from geogen.mosaic.shelf import Shelf
+from geogen.mosaic.store import PieceStore
 from geogen.mosaic.windows import Cell, Lattice, split
 from geogen.mosaic.workers import Workers
-from geogen.progress import Progress
+from geogen.mosaic.write.cog import BLOCK
 
 
 class Sink(Protocol):
@@ -24,28 +24,28 @@ class Sink(Protocol):
 
 
 class Results:
-    """Finished windows that a block still needs: on the shelf if there is one, else in memory."""
+    """Finished windows that a block still needs: on the store if there is one, else in memory."""
 
-    def __init__(self, shelf: Shelf | None, lattice: Lattice) -> None:
-        self._shelf, self._lattice = shelf, lattice
+    def __init__(self, store: PieceStore | None, lattice: Lattice) -> None:
+        self._store, self._lattice = store, lattice
         self._held: dict[Cell, Sequence[Patch]] = {}
 
     def has(self, cell: Cell) -> bool:
-        return self._name(cell) in self._shelf if self._shelf else cell in self._held
+        return self._name(cell) in self._store if self._store else cell in self._held
 
     def put(self, cell: Cell, patches: Sequence[Patch]) -> None:
-        if self._shelf:
-            self._shelf.save(self._name(cell), patches)
+        if self._store:
+            self._store.save(self._name(cell), patches)
         else:
             self._held[cell] = patches
 
     def get(self, index: int, cell: Cell) -> Patch | None:
-        patches = self._shelf.load(self._name(cell)) if self._shelf else self._held[cell]
+        patches = self._store.load(self._name(cell)) if self._store else self._held[cell]
         return patches[index] if patches else None
 
     def drop(self, cell: Cell) -> None:
-        if self._shelf:
-            self._shelf.remove(self._name(cell))
+        if self._store:
+            self._store.remove(self._name(cell))
         else:
             del self._held[cell]
 
@@ -54,7 +54,7 @@ class Results:
 
 
 class Schedule:
-    def __init__(self, job: Job, workers: Workers, sinks: Sequence[Sink], shelf: Shelf | None) -> None:
+    def __init__(self, job: Job, workers: Workers, sinks: Sequence[Sink], store: PieceStore | None) -> None:
         self._job, self._workers, self._sinks = job, workers, sinks
         self._composer = Composer(job, workers.tiling())
         self._parts = split(job.rasters[0].whole, BLOCK)
@@ -64,7 +64,7 @@ class Schedule:
         # Where windows and blocks nest, a window is used at once, and the disk would only cost time.
         nested = max(readers.values()) == 1 or max(map(len, self._cells.values())) == 1
         plain = not job.lattice and not self._composer.lattice.tiling.overlap
-        self._results = Results(None if nested and plain else shelf, self._composer.lattice)
+        self._results = Results(None if nested and plain else store, self._composer.lattice)
 
         blocks = [block for block in self._parts if not all(sink.has(block) for sink in sinks)]
         self._readers: dict[Cell, list[Cell]] = defaultdict(list)

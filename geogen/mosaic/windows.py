@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import TypeAlias
 
-from geogen.models.interface import Origin, Tiling
 from geogen.mosaic.job import Window
+from geogen.networks.interface import Origin, Tiling
 
-Cell: TypeAlias = tuple[int, int]
+type Cell = tuple[int, int]
 """Row and column of one square of a lattice."""
 
 

@@ -10,8 +10,8 @@ from typing import Protocol
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning
 
-from geogen.models.interface import Tiling
 from geogen.mosaic.job import Job, Patch, Window
+from geogen.networks.interface import Tiling
 
 _GDAL_CACHE_BYTES = 128 << 20
 """GDAL's own default grows with the machine's memory, and so a run's would grow with its input."""

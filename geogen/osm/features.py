@@ -3,19 +3,18 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import TypeAlias
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from geogen.landcover import COVER_INDEX
-from geogen.osm.hashing import mix
-from geogen.osm.scanline import Bounds
-from geogen.osm.tags import Look
+from geogen.core.hashing import mix
+from geogen.core.landcover import COVER_INDEX
+from geogen.osm.bounds import Bounds
+from geogen.osm.tags import Symbol
 
-Shape: TypeAlias = tuple[Look, shapely.Geometry | str]
-"""A look and what it applies to: a geometry in degrees, or its hexadecimal WKB."""
+type Shape = tuple[Symbol, shapely.Geometry | str]
+"""A symbol and what it applies to: a geometry in degrees, or its hexadecimal WKB."""
 
 _BATCH = 20_000
 _OSM_DECIMALS = 7
@@ -50,23 +49,23 @@ class Features:
     def __len__(self) -> int:
         return len(self.geometries)
 
-    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Features":
+    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> Features:
         return Features(*(column[rows] for column in vars(self).values()))
 
 
 def in_batches(shapes: Iterable[Shape]) -> Iterator[Features]:
     shapes = iter(shapes)
     while batch := list(islice(shapes, _BATCH)):
-        looks, sources = zip(*batch, strict=True)
+        symbols, sources = zip(*batch, strict=True)
         geometries = np.array(sources, object)
         encoded = ~shapely.is_geometry(geometries)
         geometries[encoded] = shapely.from_wkb(geometries[encoded])
-        if len(features := _features(looks, geometries)):
+        if len(features := _features(symbols, geometries)):
             yield _in_small_pieces(features)
 
 
-def _features(looks: Iterable[Look], geometries: NDArray[np.object_]) -> Features:
-    kinds, cover_names, widths, levels = zip(*looks, strict=True)
+def _features(symbols: Iterable[Symbol], geometries: NDArray[np.object_]) -> Features:
+    kinds, cover_names, widths, levels = zip(*symbols, strict=True)
     # OSM's own precision, so that a round trip through another CRS or format changes nothing.
     geometries = shapely.transform(geometries, lambda lonlat: lonlat.round(_OSM_DECIMALS))
     broken = (shapely.get_dimensions(geometries) == 2) & ~shapely.is_valid(geometries)

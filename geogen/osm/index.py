@@ -13,10 +13,10 @@ import shapely
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from geogen.cache import DAY, drop_expired, new_entry
+from geogen.core.cache import DAY, drop_expired, new_entry
 from geogen.errors import OutputError
+from geogen.osm.bounds import Bounds
 from geogen.osm.features import Features, Reading, in_batches
-from geogen.osm.scanline import Bounds
 from geogen.osm.sea import sea_polygons
 from geogen.osm.tags import COASTLINE, SEA, UNDRAWN
 
@@ -70,8 +70,8 @@ class Index:
         with self._open() as database:
             rows = {row[0]: row[1:] for box in boxes for row in database.execute(_IN_BOX, box)}
         table = np.array(list(rows.values()), object).reshape(-1, len(_COLUMN_TYPES))
-        wkb, *columns = (column.astype(dtype) for column, dtype in zip(table.T, _COLUMN_TYPES, strict=True))
-        return Features(shapely.from_wkb(wkb), *columns)
+        columns: list[NDArray] = [table[:, index].astype(dtype) for index, dtype in enumerate(_COLUMN_TYPES)]
+        return Features(shapely.from_wkb(columns[0]), *columns[1:])
 
     def has_any(self, box: Bounds) -> bool:
         ground = shapely.box(*box)

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from geogen.osm.scanline import Bounds
+from geogen.osm.bounds import Bounds
 
 Geometries = NDArray[np.object_]
 Heading = Callable[[complex, complex, Bounds], complex]

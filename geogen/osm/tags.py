@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from geogen.osm.tag_tables import AREAS, LINES, UNPAVED
 
-Tags: TypeAlias = Mapping[str, str]
+type Tags = Mapping[str, str]
 
 COASTLINE = "natural=coastline"
 MAIN_KEYS = frozenset(kind.partition("=")[0] for kind in [*AREAS, *LINES]) | {"building"}
@@ -34,7 +34,7 @@ _LENGTH = re.compile(r"\s*(\d+(?:[.,]\d+)?)\s*(ft|feet|'|cm)?")
 _UNIT_METRES = {None: 1.0, "ft": 0.3048, "feet": 0.3048, "'": 0.3048, "cm": 0.01}
 
 
-class Look(NamedTuple):
+class Symbol(NamedTuple):
     kind: str
     """The deciding tag, as key=value."""
     cover: str
@@ -44,50 +44,50 @@ class Look(NamedTuple):
     """0 on the ground, more on bridges."""
 
 
-SEA = Look("natural=sea", "sea")
-UNDRAWN = Look("", "open")
+SEA = Symbol("natural=sea", "sea")
+UNDRAWN = Symbol("", "open")
 """For features that only show how far a file reaches."""
 
 
-def way_looks(tags: Tags, closed: bool) -> tuple[Look | None, Look | None]:
-    """Its area and line looks: a pier has one or the other, a hedged meadow both."""
-    area, line = area_look(tags) if closed else None, line_look(tags)
+def way_symbols(tags: Tags, closed: bool) -> tuple[Symbol | None, Symbol | None]:
+    """Its area and line symbols: a pier has one or the other, a hedged meadow both."""
+    area, line = area_symbol(tags) if closed else None, line_symbol(tags)
     if area and line and line.kind != COASTLINE and (line.kind == area.kind or tags.get("area") == "yes"):
         return area, None
     return area, line
 
 
-def point_look(tags: Tags) -> Look | None:
+def point_symbol(tags: Tags) -> Symbol | None:
     """How a node is drawn: only trees are."""
     if tags.get("natural") != "tree":
         return None
     crown = _metres(tags.get("diameter_crown"))
-    return Look("natural=tree", "hedge", crown if 1 <= crown <= 40 else _TREE_METRES)
+    return Symbol("natural=tree", "hedge", crown if 1 <= crown <= 40 else _TREE_METRES)
 
 
-def area_look(tags: Tags) -> Look | None:
+def area_symbol(tags: Tags) -> Symbol | None:
     """How the inside of a closed outline is drawn, if at all."""
     if _is_hidden(tags) or tags.get("area") == "no":
         return None
     if _is_set(tags, "building"):
-        return _building_look(tags)
-    if tags.get("area") == "yes" and "highway" in tags and (line := line_look(tags)):
+        return _building_symbol(tags)
+    if tags.get("area") == "yes" and "highway" in tags and (line := line_symbol(tags)):
         return line._replace(cover="parking" if tags.get("amenity") == "parking" else "apron", width=0.0)
     kind = _first_kind(tags, AREAS)
     if kind is None:
-        line = line_look(tags) if tags.get("area") == "yes" else None
+        line = line_symbol(tags) if tags.get("area") == "yes" else None
         return line._replace(width=0.0) if line and line.kind != COASTLINE else None
     if kind == "amenity=parking" and tags.get("parking") in ("underground", "rooftop"):
         return None
     if kind == "natural=wetland" and tags.get("wetland") in ("swamp", "mangrove"):
         kind = "natural=wood"
-    return Look(kind, AREAS[kind], level=_level(tags))
+    return Symbol(kind, AREAS[kind], level=_level(tags))
 
 
-def line_look(tags: Tags) -> Look | None:
+def line_symbol(tags: Tags) -> Symbol | None:
     """How a way is drawn along its length, if at all."""
     if tags.get("natural") == "coastline":
-        return Look(COASTLINE, "sea")
+        return Symbol(COASTLINE, "sea")
     kind = _first_kind(tags, LINES)
     if kind is None or _is_hidden(tags) or _is_set(tags, "covered"):
         return None
@@ -103,13 +103,13 @@ def line_look(tags: Tags) -> Look | None:
         cover = _cover_by_surface(tags, cover)
     elif kind.startswith("aeroway=") and tags.get("surface") in UNPAVED:
         cover = "grass" if tags["surface"] == "grass" else "track"
-    return Look(kind, cover, width, _level(tags))
+    return Symbol(kind, cover, width, _level(tags))
 
 
-def _building_look(tags: Tags) -> Look:
+def _building_symbol(tags: Tags) -> Symbol:
     landmark = tags.get("amenity") == "place_of_worship" or tags.get("aeroway") == "terminal"
     landmark |= tags["building"] == "train_station"
-    return Look("building=landmark" if landmark else "building=yes", "building")
+    return Symbol("building=landmark" if landmark else "building=yes", "building")
 
 
 def _road_kind_and_width(tags: Tags, kind: str, usual: float) -> tuple[str, float]:

@@ -15,9 +15,9 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 from PIL import Image
 
+from geogen.core.progress import Progress
 from geogen.errors import ModelError
-from geogen.models.devices import has_fast_bfloat16
-from geogen.progress import Progress
+from geogen.networks.devices import has_fast_bfloat16
 from geogen.training.checkpoint import Position, load_checkpoint, save_checkpoint
 from geogen.training.recipe import Recipe
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from geogen.models.devices import compute_dtype
+from geogen.networks.devices import compute_dtype
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _NARROWEST = 16

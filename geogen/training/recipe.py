@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from geogen.datasets.folder import Dataset
-from geogen.models.card import Card, ModelFolder
-
-ABLATIONS = ("map", "wavelet", "wavevit", "caption", "metadata")
+from geogen.networks.card import Card, ModelFolder
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Setup:
     crop: int | None = None
     learning_rate: float | None = None
     without: frozenset[str] = frozenset()
-    """The parts to leave out, from `ABLATIONS`."""
+    """The parts to leave out."""
     options: dict[str, Any] = field(default_factory=dict)
     """`--set NAME=VALUE` pairs: network sizes, loss weights and the like."""
     seed: int = 0

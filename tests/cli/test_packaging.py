@@ -47,7 +47,7 @@ def test_the_wheel_holds_every_file_and_no_stray_package(source, wheel):
         names = archive.namelist()
     assert {name for name in names if ".dist-info/" not in name} == expected
     assert {
-        f"geogen/models/bundled/{task}-compact/model.safetensors" for task in ("synth", "superres")
+        f"geogen/networks/bundled/{task}-compact/model.safetensors" for task in ("synth", "superres")
     } < expected
     assert any(name.endswith("/LICENSE") for name in names)
 
@@ -67,7 +67,7 @@ def test_the_installed_command_runs_with_its_own_weights(wheel, tmp_path):
 
 
 def test_both_jobs_run_from_python_without_any_extra(tmp_path):
-    extras = ["accelerate", "dask", "diffusers", "distributed", "pystac", "scipy", "skimage", "transformers"]
+    extras = ["accelerate", "dask", "diffusers", "distributed", "scipy", "skimage", "transformers"]
     code = (
         f"import sys; sys.modules.update(dict.fromkeys({extras})); import geogen;"
         "coarse = geogen.synth(bbox=sys.argv[1], osm=sys.argv[2], res=10, out='coarse.tif');"

@@ -14,7 +14,7 @@ from rasterio.warp import Resampling, reproject, transform_bounds
 
 import geogen
 from geogen.errors import InputError, SourceError
-from geogen.imagery.stac_assets import open_asset
+from geogen.imagery.stac.assets import open_asset
 from tests.support.orthophotos import (
     as_reflectance,
     contents,

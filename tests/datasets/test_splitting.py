@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geogen
-from geogen.datasets.cells import TOKEN, valid_part
-from geogen.datasets.split import BUFFER
+from geogen.datasets.build.cells import valid_part
+from geogen.datasets.build.split import BUFFER
+from geogen.datasets.folder import TILE
 from geogen.errors import InputError
 from tests.support.orthophotos import landscape, placed, reassemble, valid_points, write_sheet
 
@@ -27,7 +28,7 @@ def test_two_square_kilometres_give_whole_tokens_and_a_buffer(tmp_path):
     assert_apart(dataset)
     held = [dataset.read(record).valid for record in dataset.records("val")]
     assert all(valid.all() for valid in held)
-    assert sum((valid.shape[0] // TOKEN) * (valid.shape[1] // TOKEN) for valid in held) >= 4
+    assert sum((valid.shape[0] // TILE) * (valid.shape[1] // TILE) for valid in held) >= 4
     assert dataset.build["km2"]["val"] == pytest.approx(0.3, abs=0.05)
     assert dataset.build["km2"]["train"] > 1.3
 

@@ -6,11 +6,11 @@ import shapely
 from affine import Affine
 
 import geogen
+from geogen.core.landcover import COVER_INDEX
+from geogen.datasets.build.maps import chip_covers
 from geogen.datasets.folder import MAP_MARGIN
-from geogen.datasets.maps import chip_covers
 from geogen.datasets.pack import pack
 from geogen.errors import InputError
-from geogen.landcover import COVER_INDEX
 from tests.support.orthophotos import landscape, placed, reassemble, write_sheet
 from tests.support.osm_maps import EAST, NORTH, UTM, write_geojson
 

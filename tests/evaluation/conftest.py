@@ -1,6 +1,6 @@
 import pytest
 
-from geogen.training import segmenter
+from geogen.evaluation import segmenter
 from tests.support.scored_datasets import town, write_dataset
 
 

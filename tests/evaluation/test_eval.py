@@ -8,7 +8,7 @@ import pytest
 
 import geogen
 from geogen.errors import InputError, ModelError, OutputError
-from geogen.models.card import find_model
+from geogen.networks.folders import find_model
 from tests.support.scored_datasets import town, write_dataset
 
 

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, stats
 
+from geogen.evaluation import judge, metrics
 from geogen.evaluation.fidelity import Fidelity
+from geogen.evaluation.segmenter import BUILDING, ROAD
 from geogen.evaluation.sets import Frame
-from geogen.models.interface import Tiling
-from geogen.models.projection import enlarge, reduce
-from geogen.training import judge, metrics
-from geogen.training.segmenter import BUILDING, ROAD
+from geogen.networks.bands.projection import enlarge, reduce
+from geogen.networks.interface import Tiling
 
 
 def rows(count, width, seed):

@@ -7,12 +7,12 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from geogen.datasets.folder import Chip, unit_range
 from geogen.errors import InputError
+from geogen.evaluation import judge
 from geogen.evaluation.comparison import Comparison, Judges, Reference
 from geogen.evaluation.enlargement import score_enlargement
+from geogen.evaluation.segmenter import segmenter_for
 from geogen.evaluation.sets import validation_sets
 from geogen.evaluation.synthesis import score_synthesis
-from geogen.training import judge
-from geogen.training.segmenter import segmenter_for
 from tests.support.scored_datasets import LOOKS, Bicubic, Painter, texture, town, write_dataset
 
 JUDGES = Judges(torch.device("cpu"))

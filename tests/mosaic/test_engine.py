@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from odc.geo.geobox import GeoBox
 from pyproj import Transformer
 
-from geogen.models.interface import Tiling
 from geogen.mosaic import warp
 from geogen.mosaic.engine import run_job
 from geogen.mosaic.job import RGB, Band, Patch, PerProcess, Raster
 from geogen.mosaic.plan import Plan
+from geogen.networks.interface import Tiling
 from tests.support.toy_jobs import NORTH_UP, PatternJob, pattern, raster, read, utm_grid
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from geogen.errors import InputError, OutputError
-from geogen.models.interface import Tiling
 from geogen.mosaic.engine import run_job
+from geogen.networks.interface import Tiling
 from tests.support.toy_jobs import PatternJob, pattern, raster, read
 
 SHAPE = 2100, 4096

@@ -7,7 +7,7 @@ from odc.geo.geobox import GeoBox
 from shapely import LineString, box
 
 from geogen.errors import InputError
-from geogen.osm.source import open_map
+from geogen.osm.opening import open_map
 from tests.support.osm_maps import cover_at, cover_names, grid, opened, osm_elements, write_geojson, write_xml
 
 COAST = {"natural": "coastline"}

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geogen.landcover import COVER_INDEX
-from geogen.osm import carto_style
+from geogen.core.landcover import COVER_INDEX
+from geogen.osm.draw import carto_style
 from geogen.osm.tag_tables import AREAS, LINES
-from geogen.osm.tags import KEYS, area_look, line_look, way_looks
+from geogen.osm.tags import KEYS, area_symbol, line_symbol, way_symbols
 
 
 def tags(text):
@@ -31,7 +31,7 @@ def tags(text):
     ],
 )
 def test_lines_have_their_real_width(text, cover, width):
-    look = line_look(tags(text))
+    look = line_symbol(tags(text))
     assert (look.cover, look.width) == (cover, pytest.approx(width))
 
 
@@ -54,7 +54,7 @@ def test_lines_have_their_real_width(text, cover, width):
     ],
 )
 def test_what_cannot_be_seen_from_above_is_not_drawn(text):
-    assert way_looks(tags(text), closed=True) == (None, None)
+    assert way_symbols(tags(text), closed=True) == (None, None)
 
 
 @pytest.mark.parametrize(
@@ -71,12 +71,12 @@ def test_what_cannot_be_seen_from_above_is_not_drawn(text):
     ],
 )
 def test_closed_ways_are_areas_or_lines(text, inside, along):
-    assert [look and look.cover for look in way_looks(tags(text), closed=True)] == [inside, along]
+    assert [look and look.cover for look in way_symbols(tags(text), closed=True)] == [inside, along]
 
 
 @given(st.sampled_from([*AREAS, *LINES]), st.dictionaries(st.sampled_from(sorted(KEYS)), st.text(max_size=6)))
 def test_any_values_give_a_known_cover_and_a_sane_width(kind, others):
-    for look in filter(None, (area_look(others | tags(kind)), line_look(others | tags(kind)))):
+    for look in filter(None, (area_symbol(others | tags(kind)), line_symbol(others | tags(kind)))):
         assert look.cover in COVER_INDEX
         assert 0 <= look.width <= 240
 

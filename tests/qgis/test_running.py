@@ -109,7 +109,7 @@ def test_cancel_midway_leaves_no_file(qgis, write_scene, folder):
 STUBBORN = """
 import signal, subprocess, time
 from pathlib import Path
-from geogen.mosaic.output import workspace
+from geogen.core.files import workspace
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
 out = Path(sys.argv[-2].removeprefix("--out="))

@@ -30,7 +30,7 @@ def test_the_zip_meets_the_repositorys_rules(plugin_zip):
 def test_the_zip_carries_the_command_and_both_models(plugin_zip):
     with zipfile.ZipFile(plugin_zip) as archive:
         wheel = archive.read(f"geogen_qgis/geogen-{geogen.__version__}-py3-none-any.whl")
-    weights = {f"geogen/models/bundled/{task}-compact/model.safetensors" for task in ("synth", "superres")}
+    weights = {f"geogen/networks/bundled/{task}-compact/model.safetensors" for task in ("synth", "superres")}
     assert {"geogen_cli/app.py", *weights} <= set(zipfile.ZipFile(io.BytesIO(wheel)).namelist())
 
 

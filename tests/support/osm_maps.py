@@ -9,8 +9,8 @@ from affine import Affine
 from odc.geo.geobox import GeoBox
 from pyproj import Transformer
 
-from geogen.landcover import COVERS
-from geogen.osm.source import open_map
+from geogen.core.landcover import COVERS
+from geogen.osm.opening import open_map
 
 UTM, EAST, NORTH = "EPSG:32633", 420_000, 5_500_000
 _TO_DEGREES = Transformer.from_crs(UTM, 4326, always_xy=True).transform

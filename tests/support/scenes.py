@@ -7,7 +7,7 @@ from rasterio import Affine
 from scipy.ndimage import gaussian_filter
 
 import geogen
-from geogen.models.projection import reduce
+from geogen.networks.bands.projection import reduce
 
 CRS = "EPSG:32633"
 TRANSFORM = Affine(10, 0, 500_040, 0, -10, 5_000_040)

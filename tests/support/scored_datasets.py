@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 
+from geogen.core.landcover import COVER_INDEX, SUPERSAMPLING, Layout
 from geogen.datasets.folder import MAP_MARGIN, Chip, ChipRecord, Dataset, chip_path, write_chip
-from geogen.landcover import COVER_INDEX, SUPERSAMPLING, Layout
-from geogen.models.interface import SCALE, SLOTS, Tiling
-from geogen.models.projection import enlarge
+from geogen.networks.bands.projection import enlarge
+from geogen.networks.interface import SCALE, SLOTS, Tiling
 
 GRASS, ROAD, BUILDING = range(3)
 LOOKS = np.uint8([[70, 110, 50], [150, 150, 150], [180, 70, 50]])

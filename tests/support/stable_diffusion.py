@@ -14,11 +14,12 @@ from diffusers import (
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import CLIPTextConfig, CLIPTextModel
 
-from geogen.models.card import Card, read_folder
-from geogen.models.sd21.backbone import sampling_dtype
-from geogen.models.sd21.cards import synth_defaults
-from geogen.models.sd21.files import card_reference, describe
-from geogen.models.sd21.synth import new_controlnet
+from geogen.networks.card import Card
+from geogen.networks.folders import read_folder
+from geogen.networks.sd21.backbone import sampling_dtype
+from geogen.networks.sd21.cards import synth_defaults
+from geogen.networks.sd21.files import card_reference, describe
+from geogen.networks.sd21.synth import new_controlnet
 
 CPU = torch.device("cpu")
 FULL = {

@@ -12,7 +12,7 @@ import numpy as np
 from odc.geo.geobox import GeoBox
 from rasterio.io import MemoryFile
 
-from geogen.imagery.bands import SPECTRAL
+from geogen.imagery.sentinel2.bands import SPECTRAL
 
 BANDS = ("B02", "B03", "B04", "B08")
 VEGETATION, CLOUD = 4, 9

@@ -9,8 +9,8 @@ import rasterio
 from affine import Affine
 from odc.geo.geobox import GeoBox
 
-from geogen.models.interface import Tiling
 from geogen.mosaic.job import Band, Job, Patch, Raster
+from geogen.networks.interface import Tiling
 
 NORTH_UP = Affine(1, 0, 500_000, 0, -1, 5_000_000)
 

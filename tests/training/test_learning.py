@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from geogen.training.checkpoint import Position
-from geogen.training.features import repetition
+from geogen.training.losses.features import repetition
 from geogen.training.muon import Muon
 
 

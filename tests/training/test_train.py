@@ -9,9 +9,10 @@ from safetensors.torch import load_file
 
 import geogen
 from geogen.errors import GeogenError, OutputError
-from geogen.models.card import WEIGHTS_FILE, find_model
-from geogen.models.interface import Sampling
-from geogen.models.loading import load_enlarger, load_synthesizer
+from geogen.networks.card import WEIGHTS_FILE
+from geogen.networks.folders import find_model
+from geogen.networks.interface import Sampling
+from geogen.networks.loading import load_enlarger, load_synthesizer
 from tests.support.command_line import COMMAND, imported, run
 
 SMALL = {"preset": "compact", "batch": 1, "crop": 64, "options": {"widths": [16, 16], "depth": 1}}

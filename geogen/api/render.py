@@ -1,0 +1,121 @@
+"""The map that `synth` works from, as a GeoTIFF or as web tiles."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, Unpack, overload
+
+from geogen.aoi import area as areas
+from geogen.aoi import given
+from geogen.aoi.boxes import Box
+from geogen.aoi.grid import output_grid
+from geogen.api.options import MapOptions, RasterOptions
+from geogen.core import lazy
+from geogen.core.files import check_geotiff, check_output, new_file
+from geogen.core.progress import Progress, silent
+from geogen.errors import InputError
+from geogen.jobs.maps import check_area, check_pixels, check_present, local_files
+from geogen.jobs.render import RenderJob
+from geogen.mosaic.engine import run_job
+from geogen.mosaic.job import RGB, Raster
+from geogen.mosaic.plan import Plan
+from geogen.mosaic.result import Mosaic
+from geogen.mosaic.workers import cores
+from geogen.mosaic.write.mbtiles import Level, read_zooms, write_mbtiles
+from geogen.osm.given import Osm
+from geogen.osm.opening import open_map
+from geogen.osm.source import STYLES
+
+DEFAULT_RES = 1.0
+DEFAULT_ZOOM = 17
+CORE_SECONDS = 0.3
+"""Roughly, for a million pixels."""
+
+
+class Options(RasterOptions, MapOptions, total=False):
+    res: float | None
+    crs: Any
+    style: str
+    zoom: int | str | Iterable[int] | None
+
+
+@overload
+def render(*, dry_run: Literal[True], as_array: bool = ..., **options: Unpack[Options]) -> Plan: ...
+@overload
+def render(
+    *, dry_run: Literal[False] = ..., as_array: Literal[True] = ..., **options: Unpack[Options]
+) -> lazy.DataArray: ...
+@overload
+def render(
+    *, dry_run: Literal[False] = ..., as_array: Literal[False], **options: Unpack[Options]
+) -> Mosaic: ...
+@overload
+def render(
+    *, dry_run: bool = ..., as_array: bool = ..., **options: Unpack[Options]
+) -> lazy.DataArray | Mosaic | Plan: ...
+def render(
+    *,
+    bbox: Box | None = None,
+    bbox_crs: Any = None,
+    aoi: given.Vectors | None = None,
+    place: str | None = None,
+    like: given.Raster | None = None,
+    osm: Osm | None = None,
+    overpass_url: str | None = None,
+    out: str | Path | None = None,
+    res: float | None = None,
+    crs: Any = None,
+    style: str = "geogen",
+    zoom: int | str | Iterable[int] | None = None,
+    allow_empty: bool = False,
+    max_area: float | None = None,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    as_array: bool = True,
+    progress: Progress = silent,
+) -> lazy.DataArray | Mosaic | Plan:
+    """Draw an area's map, in the compact model's colours ("geogen") or the standard ones ("carto").
+
+    An `out` ending in .mbtiles gets web tiles at the levels of `zoom`; any other, a GeoTIFF.
+    Returns a (band, y, x) array with its CRS, which for tiles is the finest level's; with
+    `as_array=False`, the `Mosaic`; with `dry_run`, a `Plan`.
+    """
+    tiled = str(out).lower().endswith(".mbtiles")
+    if style not in STYLES:
+        raise InputError(f"There is no map style '{style}'. Choose from: {', '.join(STYLES)}.")
+    if zoom is not None and not tiled:
+        raise InputError(
+            "--zoom writes MBTiles. Give --out a name ending in .mbtiles, or use --res for a GeoTIFF."
+        )
+    if tiled and (res is not None or crs is not None):
+        raise InputError("MBTiles are in Web Mercator, at the levels of --zoom. Leave out --res and --crs.")
+    zooms = read_zooms(DEFAULT_ZOOM if zoom is None else zoom) if tiled else []
+    check, inputs = check_output if tiled else check_geotiff, local_files(aoi, like, osm)
+    outs = [] if out is None else [check(out, overwrite=overwrite, inputs=inputs)]
+    area = areas.required(areas.resolve_area(bbox=bbox, bbox_crs=bbox_crs, aoi=aoi, place=place, like=like))
+    check_area(area, max_area, overpass=osm is None)
+
+    grid = output_grid(area, res, crs, DEFAULT_RES)
+    levels = [Level.over(area.degrees, level) for level in zooms]
+    grids = [level.grid for level in levels] or [grid]
+    pixels = sum(each.width * each.height for each in grids)
+    check_pixels(pixels, max_area, "Give a lower --zoom" if tiled else "Give a larger --res")
+    if dry_run:
+        check_present(osm)
+        return Plan(
+            [Raster(grids[-1], "uint8", RGB, masked=True)], outs, 1 + CORE_SECONDS * pixels / 1e6 / cores()
+        )
+
+    source = open_map(grid, osm=osm, overpass_url=overpass_url, allow_empty=allow_empty, label=area.label)
+    job = RenderJob(area, grids[-1], source, style)
+    if tiled:
+        metadata = {
+            "name": outs[0].stem,
+            "attribution": source.credit,
+            "description": f"{style} map of {area.label}",
+        }
+        with new_file(outs[0], overwrite=overwrite) as draft:
+            write_mbtiles(draft, levels, job.draw_tiles, metadata, progress)
+        mosaic = Mosaic(job.rasters, outs)
+    else:
+        mosaic = run_job(job, outs or None, overwrite=overwrite, progress=progress)
+    return mosaic.array() if as_array else mosaic

@@ -1,0 +1,1 @@
+"""High-resolution imagery to train and score on."""

@@ -1,0 +1,1 @@
+"""Sentinel-2's bands and products."""

@@ -1,0 +1,1 @@
+"""Finding and reading scenes in STAC catalogues."""

@@ -1,0 +1,1 @@
+"""Web Mercator tiles as imagery."""

@@ -1,0 +1,54 @@
+"""The `render` job: each window of the map, drawn."""
+
+import json
+
+from odc.geo.geobox import GeoBox
+
+from geogen import __version__
+from geogen.aoi import area as areas
+from geogen.jobs.maps import touches
+from geogen.mosaic.job import RGB, Job, Patch, Raster, Window
+from geogen.mosaic.joins import paste
+from geogen.osm.source import MapSource
+
+TILE_MARGIN = 1000
+"""Web tiles show the map this many Mercator metres past the area, and are clear beyond."""
+
+
+class RenderJob(Job[Patch]):
+    stage = "Drawing"
+
+    def __init__(self, area: areas.Area, grid: GeoBox, source: MapSource, style: str) -> None:
+        self._area, self._source, self._style = area, source, style
+        tags = {
+            "TIFFTAG_SOFTWARE": f"geogen {__version__}",
+            "SETTINGS": json.dumps({"style": style}),
+            "SOURCES": source.description,
+            "CREDITS": source.credit,
+        }
+        self.rasters = (Raster(grid, "uint8", RGB, masked=True, tags=tags),)
+        self.fingerprint = source.fingerprint + (area.geometry.wkt if area.masks else "")
+
+    def read(self, window: Window) -> Patch | None:
+        return self._draw(window.on(self.rasters[0].grid))
+
+    def run(self, conditions: Patch, window: Window) -> list[Patch]:
+        return [conditions]
+
+    def draw_tiles(self, sheet: GeoBox) -> Patch | None:
+        """Only near the area, since a tile of a low level spans continents."""
+        assert sheet.crs is not None
+        whole = Window(0, 0, sheet.height, sheet.width)
+        left, bottom, right, top = self._area.in_crs(sheet.crs).boundingbox.buffered(TILE_MARGIN)
+        (x0, y0), (x1, y1) = sheet.wld2pix(left, top), sheet.wld2pix(right, bottom)
+        near = Window(int(y0), int(x0), int(y1) - int(y0) + 1, int(x1) - int(x0) + 1).clipped(whole)
+        patch = self._draw(near.on(sheet)) if near.height and near.width else None
+        return patch and paste(self.rasters[0], whole, [(near, patch)])
+
+    def _draw(self, part: GeoBox) -> Patch | None:
+        if not touches(self._area, part):
+            return None
+        valid = self._source.covered(part) & self._area.mask(part)
+        return (
+            Patch(self._source.picture(part, self._style).transpose(2, 0, 1), valid) if valid.any() else None
+        )

@@ -1,0 +1,189 @@
+"""The `superres` job: what its outputs are, and which ground each window reads."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import shapely
+from odc.geo.geobox import GeoBox
+from rasterio import Affine
+
+from geogen.aoi.area import Area
+from geogen.aoi.projections import position
+from geogen.errors import InputError
+from geogen.imagery.scene import Scene
+from geogen.imagery.sources import kept_tags
+from geogen.jobs.model import ModelJob, generated_tags
+from geogen.mosaic.job import Band, Patch, Raster, Window
+from geogen.mosaic.joins import paste
+from geogen.networks.bands.measured import BLOCK, Cells, Measured
+from geogen.networks.bands.plan import BandPlan, Frame, Side
+from geogen.networks.card import ModelFolder
+from geogen.networks.interface import SCALE, Sampling, Tiling
+from geogen.networks.loading import load_enlarger
+
+type Conditions = tuple[Frame, dict[int, Measured]]
+
+MARGIN = 16
+"""Scene pixels enlarged around a window and then dropped, so that the projection has no edge at its own.
+
+The model's lattice is shifted by as much, which makes a window with its margin a whole number of cells.
+"""
+COARSE_MARGIN = 8
+"""The same in the pixels of a coarser band."""
+
+
+class SuperresJob(ModelJob[Conditions]):
+    scale = SCALE
+    endless = True
+
+    def __init__(
+        self,
+        scene: Scene,
+        crop: Window,
+        wanted: Sequence[int],
+        samples: int,
+        folder: ModelFolder,
+        sampling: Sampling,
+        device: str | None,
+    ) -> None:
+        super().__init__(load_enlarger, folder, sampling, device)
+        self.scene, self._samples = scene, samples
+        indexes = range(len(scene.bands))
+        self._plan = BandPlan(
+            wanted,
+            scene.slots,
+            fine=[index for index in indexes if scene.is_fine(index)],
+            copied={index for index in indexes if scene.bands[index].info.categorical},
+            levels=scene.levels,
+            dtype=scene.dtype,
+            nodata=scene.nodata,
+            metadata=scene.metadata,
+        )
+        self.origin = (crop.row, crop.column)
+        self.inputs = [source.path for source in scene.sources if source.path]
+        tags = _tags(scene, folder, sampling, samples)
+        bands = tuple(scene.bands[index].info for index in wanted)
+        image = Raster(
+            enlarged(crop.on(scene.grid)), scene.dtype.name, bands, scene.nodata, scene.masked, tags
+        )
+        self.rasters = (image,) if samples == 1 else (image, _spread(image, samples))
+        self.fingerprint += repr(self._plan)
+
+    @property
+    def tiling(self) -> Tiling:
+        return replace(self.model().tiling, align=1)  # `read` does the aligning
+
+    @property
+    def rgb(self) -> list[int] | None:
+        """The output's band numbers of red, green and blue, named or assumed."""
+        wanted, visible = list(self._plan.wanted), self.scene.slots[:3]
+        numbers = [wanted.index(index) + 1 for index in visible if index in wanted]
+        return numbers if len(numbers) == len(visible) else None
+
+    def check_size(self, limit_km2: float) -> None:
+        if self.scene.metadata.pixel_size is not None:
+            Area(self.rasters[0].grid.extent, self.scene.name).check_size(limit_km2)
+
+    def read(self, window: Window) -> Conditions | None:
+        tiling, whole = self.model().tiling, self.scene.whole
+        kept = _moved(window, *self.origin)
+        # A crop's windows are the whole scene's, however little of them is kept, and so are its pixels.
+        cell = kept.padded(-tiling.overlap).coarsened(tiling.window).scaled(tiling.window)
+        if 0 in cell.clipped(whole)[2:]:
+            return None
+        shift, margin = (0, tiling.overlap) if tiling.overlap else (MARGIN, self._margin())
+        align = math.lcm(tiling.align, BLOCK)
+        on_lattice = _moved(cell.padded(margin).clipped(whole), shift, shift).coarsened(align).scaled(align)
+        canvas = _moved(on_lattice, -shift, -shift)
+        seen = canvas.padded(tiling.context).clipped(whole)
+        inside = _moved(kept.clipped(whole), -seen.row, -seen.column)
+        rows = Side(seen.height, canvas.row - seen.row, canvas.height, inside.row, inside.height)
+        columns = Side(seen.width, canvas.column - seen.column, canvas.width, inside.column, inside.width)
+        frame = Frame((rows, columns), tiling.context, on_lattice.padded(tiling.context)[:2])
+        return frame, self.scene.read(seen, self._plan.needed)
+
+    def run(self, conditions: Conditions, window: Window) -> list[Patch]:
+        from geogen.networks.bands.window import enlarge_bands
+
+        frame, measured = conditions
+        made = enlarge_bands(self.model(), self._plan, frame, measured, self._samples)
+        valid = None
+        if self.scene.masked:
+            bands = [measured[index] for index in self._plan.wanted]
+            valid = np.logical_or.reduce([frame.nearest(band, band.valid) for band in bands])
+        asked = _moved(window, *self.origin)
+        patches = (
+            Patch(pixels, valid if r.masked else None) for r, pixels in zip(self.rasters, made, strict=True)
+        )
+        part = asked.clipped(self.scene.whole).scaled(SCALE)
+        return [
+            paste(r, asked.scaled(SCALE), [(part, patch)])
+            for r, patch in zip(self.rasters, patches, strict=True)
+        ]
+
+    def _margin(self) -> int:
+        cells = (self.scene.cells(index, self.scene.whole)[1:] for index in self._plan.guided)
+        return max([MARGIN, *(math.ceil(COARSE_MARGIN * max(r.step, c.step)) for r, c in cells)])
+
+
+def enlarged(grid: GeoBox) -> GeoBox:
+    return GeoBox((SCALE * grid.height, SCALE * grid.width), grid.affine @ Affine.scale(1 / SCALE), grid.crs)
+
+
+def crop_window(scene: Scene, area: Area | None) -> Window:
+    """The scene's pixels under the area's bounding box."""
+    if area is None:
+        return scene.whole
+    longitude, latitude = scene.metadata.longitude, scene.metadata.latitude
+    if scene.grid.crs is None or longitude is None or latitude is None:
+        raise InputError(f"{scene.name} is not placed on Earth, so no area can crop it. Leave the area out.")
+    outline = area.in_crs(scene.grid.crs).transform(lambda x, y: scene.grid.wld2pix(np.array(x), np.array(y)))
+    shared = shapely.clip_by_rect(outline.geom, 0, 0, scene.grid.width, scene.grid.height)
+    if not shared.area:
+        raise InputError(
+            f"{scene.name} lies around {position(longitude, latitude)}, and {area.label} is outside it. "
+            "Boxes are west,south,east,north: longitude first."
+        )
+    left, top, right, bottom = shared.bounds
+    (row, rows), (column, columns) = (
+        Cells.meeting(top, bottom - top, 0, 1),
+        Cells.meeting(left, right - left, 0, 1),
+    )
+    return Window(row, column, rows.size, columns.size)
+
+
+def _moved(window: Window, rows: int, columns: int) -> Window:
+    return window._replace(row=window.row + rows, column=window.column + columns)
+
+
+def _tags(scene: Scene, folder: ModelFolder, sampling: Sampling, samples: int) -> dict[str, str]:
+    facts, given = scene.metadata, scene.tags
+    credits = [*given.get("CREDITS", "").split("; "), given.get("TIFFTAG_COPYRIGHT", "")]
+    if scene.is_sentinel2 and not any("Copernicus" in credit for credit in credits):
+        credits.append(f"Contains modified Copernicus Sentinel data {facts.year or ''}".strip())
+    tags = kept_tags(given) | generated_tags(
+        folder,
+        sampling,
+        "compositeWithTrainedAlgorithmicMedia",
+        sources=dict.fromkeys(filter(None, [scene.name, given.get("SOURCES")])),
+        credits=credits,
+        samples=samples if samples > 1 else None,
+    )
+    if facts.year and facts.month and facts.day:
+        tags["ACQUISITION_DATE"] = date(facts.year, facts.month, facts.day).isoformat()
+    if facts.cloud_cover is not None:
+        tags["CLOUD_COVER"] = f"{facts.cloud_cover:g}"
+    return tags
+
+
+def _spread(image: Raster, samples: int) -> Raster:
+    """A difference has the bands' scale and units, but none of their offsets."""
+    bands = tuple(Band(band.name, abs(band.scale), units=band.units) for band in image.bands)
+    tags = {key: value for key, value in image.tags.items() if "OFFSET" not in key.upper()}
+    tags["TIFFTAG_IMAGEDESCRIPTION"] = (
+        f"Spread of {samples} generated samples. It ranks the errors, and does not bound them."
+    )
+    return replace(image, dtype="float32", bands=bands, nodata=math.nan, masked=False, tags=tags)

@@ -1,0 +1,1 @@
+"""Networks, the sampler, model folders and the bundled weights. Tensors only."""

@@ -1,0 +1,1 @@
+"""Every band of a scene, kept true to its measurement."""

@@ -1,0 +1,38 @@
+"""How far a super-resolution model's draws stray from its best estimate."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geogen.networks.interface import SCALE
+
+_OWN_SHARE = 1 / 3
+
+
+def spread(
+    first: NDArray[Any], others: Iterable[NDArray[Any]], mean: NDArray[Any] | None, usable: NDArray[np.bool_]
+) -> NDArray[np.float32]:
+    """A root mean square distance from `mean`, or from the draws' average. All are (bands, height, width).
+
+    A few draws say little about one pixel, so they are pooled over each input pixel. The first draw is the
+    one delivered, so its own distance counts too: its error grows with it.
+    """
+
+    def from_first(draw: NDArray[Any]) -> NDArray[np.float32]:
+        # Differences stay precise where the values are large and close.
+        change = np.zeros(first.shape, np.float32)
+        return np.subtract(draw, first, out=change, where=usable, dtype=np.result_type(first, np.float32))
+
+    count, total, squares = 1, np.zeros(first.shape, np.float32), np.zeros(first.shape, np.float32)
+    for change in map(from_first, others):
+        count += 1
+        total += change
+        squares += change**2
+    centre = total / count if mean is None else from_first(mean)
+    scatter = (squares - 2 * centre * total) / count + centre**2
+    cells = (len(first), first.shape[1] // SCALE, SCALE, -1, SCALE)
+    pooled = scatter.reshape(cells).mean((2, 4), keepdims=True).clip(0)
+    own = np.square(centre).reshape(cells)
+    return np.sqrt(_OWN_SHARE * own + (1 - _OWN_SHARE) * pooled).reshape(first.shape) * usable

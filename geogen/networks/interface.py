@@ -1,0 +1,103 @@
+"""What a job needs to know of a model, whatever its preset. Arrays in, arrays out, and no torch."""
+
+from dataclasses import astuple, dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geogen.core.landcover import Layout
+
+type Task = Literal["synth", "superres"]
+type Origin = tuple[int, int]
+"""Row and column of an array's first pixel on the absolute lattice; either may be negative."""
+
+SCALE = 4
+"""How many times `superres` enlarges."""
+BRANCH_WEIGHTS = {"map": 0.5, "wavelet": 1.0}
+"""The two ControlNets of `synth`, with the paper's weights."""
+SLOTS = ("red", "green", "blue", "nir")
+"""The bands that an `Enlarger` reads and writes, in order."""
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """How a model wants its windows, in pixels of its input."""
+
+    window: int
+    """The lattice's spacing."""
+    context: int
+    """Read on every side, and cut from the result by the model."""
+    align: int
+    """Origins and sizes are multiples of this. Below `window`, an edge window may shrink to the area."""
+    overlap: int = 0
+    """Added on every side of a lattice cell, and blended with its neighbours. 0 for exact joins."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The settings of one run. None means the model's own default."""
+
+    seed: int = 0
+    steps: int | None = None
+    map_weight: float | None = None
+    wavelet_weight: float | None = None
+    style: str | None = None
+    prompt: str | None = None
+    guidance: float | None = None
+    backbone: str | None = None
+    """The Stable Diffusion folder or hub id under an `sd21` model, in place of the one on its card."""
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What is known of a scene. Any field may be missing."""
+
+    longitude: float | None = None
+    latitude: float | None = None
+    pixel_size: float | None = None
+    """Of the low-resolution input, in ground metres."""
+    cloud_cover: float | None = None
+    """Per cent."""
+    year: int | None = None
+    month: int | None = None
+    day: int | None = None
+
+    def as_array(self) -> NDArray[np.float32]:
+        """The fields in order, with NaN for the missing."""
+        return np.array(astuple(self), np.float32)
+
+
+class Synthesizer(Protocol):
+    """A map-to-imagery model, loaded with one run's settings. Safe to call from several threads."""
+
+    tiling: Tiling
+
+    def __call__(self, drawn: Layout | NDArray[np.uint8], origin: Origin) -> NDArray[np.uint8]:
+        """(3, height, width) RGB, less the context, for a map that includes the context.
+
+        The map is a `Layout` where the card's `map_style` is "geogen", else a (height, width, 3) picture.
+        """
+
+
+class Enlarger(Protocol):
+    """A super-resolution model, loaded with one run's settings. Safe to call from several threads."""
+
+    tiling: Tiling
+    has_mean: bool
+    """Whether it can give the posterior mean."""
+
+    def __call__(
+        self,
+        low: NDArray[np.float32],
+        present: tuple[bool, ...],
+        origin: Origin,
+        metadata: Metadata,
+        sample: int | None = 0,
+    ) -> NDArray[np.float32]:
+        """The `SLOTS` at `SCALE` times the resolution, less the context, and not yet projected.
+
+        `low` is (4, height, width) with the context, finite everywhere, and scaled so that 0 is about black
+        and 1 about white (0.3 reflectance, or 255). Absent slots are ignored, and their result is undefined.
+        `sample` picks another draw of the noise, or with None the mean.
+        """

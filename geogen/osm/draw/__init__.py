@@ -1,0 +1,1 @@
+"""Features, drawn into a window."""

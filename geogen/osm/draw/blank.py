@@ -1,0 +1,65 @@
+"""What lies where the map says nothing: gardens round buildings, open verges, and wide unmapped land.
+
+Decided on a lattice fixed to the plane, from nearby features only, so every window agrees.
+"""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from geogen.osm.draw.scanline import Edges, fill, join
+from geogen.osm.draw.view import View, moved
+
+_CELL = 3.0
+_GARDEN = 25.0
+_WIDE = 20.0
+"""Blank ground is wide where a disc of this radius fits..."""
+_FIELD = 36.0
+_NEAR_FIELD = 60.0
+"""...this near to room for a field-sized disc, so that no small round field appears in a town."""
+_SMOOTHING = 3
+
+OPEN, GARDEN = 0, 1
+
+
+def cell_metres(view: View) -> float:
+    """The lattice's step, which grows for coarse pixels so that a wide window stays cheap."""
+    return _CELL * min(max(1, round(view.pixel_metres / _CELL)), 100)
+
+
+def reach(view: View) -> float:
+    """No feature further away than this changes blank ground."""
+    return _GARDEN + _FIELD + _NEAR_FIELD + _WIDE + (_SMOOTHING + 6) * cell_metres(view)
+
+
+def narrow_ground(outlines: Edges, has_garden: NDArray[np.bool_], view: View) -> Edges:
+    """Outlines, owned by OPEN and GARDEN, of all in view that is not wide and blank."""
+    cell = cell_metres(view)
+    west, south, east, north = np.floor(np.array(view.bounds(reach(view))) / cell).astype(int)
+    corner = complex(west, south)
+    cells = moved(outlines.owned_by(has_garden + 1), lambda points: points / cell - corner)
+    drawn = fill(cells, (north - south + 1, east - west + 1))
+    gardens = _distance(drawn == 2, cell) <= _GARDEN
+    room = _distance(gardens | (drawn > 0), cell)
+    centres = (room > _WIDE) & (_distance(room > _FIELD, cell) <= _NEAR_FIELD)
+    # Growing back a little further lets fields reach the roads and most of the way into corners.
+    wide = _distance(centres, cell) <= _WIDE + 2 * cell
+    traced = join([_trace(~wide, OPEN), _trace(gardens, GARDEN)])
+    return moved(traced, lambda points: (points + corner + 0.5 + 0.5j) * cell)
+
+
+def _distance(mask: NDArray[np.bool_], cell: float) -> NDArray[np.floating]:
+    """Metres to the nearest cell of the mask, less a trifle so that no threshold meets a tie."""
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * cell - 0.01
+
+
+def _trace(mask: NDArray[np.bool_], owner: int) -> Edges:
+    """The mask's outlines through its border cells, with the stair steps averaged away."""
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    points = np.concatenate([np.empty((0, 1, 2)), *contours]).view(np.complex128).ravel()
+    lengths = np.array([len(contour) for contour in contours], np.int64)
+    first, length = (lengths.cumsum() - lengths).repeat(lengths), lengths.repeat(lengths)
+    along = np.arange(len(points)) - first
+    shifts = np.arange(-_SMOOTHING, _SMOOTHING + 1)[:, None]
+    smooth = points[first + (along + shifts) % length].mean(axis=0)
+    return Edges(smooth, smooth[first + (along + 1) % length], np.full(len(points), owner))

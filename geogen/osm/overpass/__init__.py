@@ -1,0 +1,1 @@
+"""Map data from an Overpass server."""

@@ -1,0 +1,1 @@
+"""Crops, simulated sensors and tints: what a training step is shown."""

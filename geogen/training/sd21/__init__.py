@@ -1,0 +1,1 @@
+"""The recipes of the `sd21` preset."""
