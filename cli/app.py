@@ -109,7 +109,7 @@ def fetch(**given: Any) -> Report:
 
 
 @dataset.command("synth")
-@takes(*o.PAIRS, *o.OSM)
+@takes(*o.PAIRS, *o.OSM, o.NO_MAP)
 def dataset_synth(**given: Any) -> Report:
     """Pair imagery with its map."""
     return reports.of_dataset(geogen.dataset("synth", **given))

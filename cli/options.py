@@ -51,6 +51,7 @@ OSM = (
     option("--osm", str, "FILE", "A .osm.pbf, .osm, GeoJSON or GeoPackage. Without it, Overpass is asked."),
     option("--overpass-url", str, "URL", "Another Overpass server."),
 )
+NO_MAP = switch("--no-map", "Use no map at all.")
 ALLOW_EMPTY = switch("--allow-empty", "Go on when the map has nothing in the area.")
 MAP = option("--map", str, "SOURCE", "A rendered map for sd21 models: GeoTIFF, MBTiles or XYZ template.")
 MAP_STYLE = option("--style", str, "NAME", "geogen (the compact model's colours) or carto (standard OSM).")

@@ -40,6 +40,7 @@ def dataset(
     collection: str | None = None,
     osm: Osm | None = None,
     overpass_url: str | None = None,
+    no_map: bool = False,
     val: Location | None = None,
     val_share: float = VAL_SHARE,
     name: str | None = None,
@@ -56,7 +57,8 @@ def dataset(
     """Cut `imagery` into chips for `task`, split them by ground, and write them to the folder `out`.
 
     `imagery` is a raster, a folder of sheets, MBTiles, an XYZ template, or a STAC catalogue and its
-    `collection`; an area crops it. `synth` pairs it with the map from `osm`, or else from Overpass.
+    `collection`; an area crops it. `synth` pairs it with the map from `osm`, or else from Overpass;
+    with `no_map` it takes the imagery alone, and training simulates a scene of it.
     `superres` leaves the sensor to be simulated, unless a `scene` (whose `bands` can be named) or a `date`
     to fetch from `catalog` makes true pairs; there, a map only gives each chip a class.
 
@@ -77,6 +79,7 @@ def dataset(
         res=res,
         osm=osm,
         overpass_url=overpass_url,
+        no_map=no_map,
         scene=scene,
         bands=bands,
         date=date,

@@ -1,6 +1,7 @@
 """What the ground is made of, as the renderer draws it and the synthesis model reads it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -51,6 +52,18 @@ COVERS = (
 COVER_INDEX = {cover.name: index for index, cover in enumerate(COVERS)}
 
 
+class Roof(IntEnum):
+    UNKNOWN = 0
+    FLAT = 1
+    GABLED = 2
+    """With its ridge along the building's heading."""
+    HIPPED = 3
+
+
+def _unknown() -> NDArray:
+    return np.empty(0)
+
+
 @dataclass(frozen=True)
 class Layout:
     """A map as regions: which feature lies at each sample, and what is known about each feature.
@@ -68,6 +81,26 @@ class Layout:
     """The whole feature's area in m², however little of it is in view; 0 where the key is 0."""
     headings: NDArray[np.float32]
     """The direction of its longest side, in radians anticlockwise from grid east; 0 for lines and filler."""
+    heights: NDArray[np.float32] = field(default_factory=_unknown)
+    """A building's, in metres; 0 where its size must tell."""
+    roofs: NDArray[np.uint8] = field(default_factory=_unknown)
+    """A building's `Roof`."""
+    colours: NDArray[np.float32] = field(default_factory=_unknown)
+    """Red, green and blue, from 0 to 255, where tags or the cover state them; NaN leaves it to the style."""
+    invented: NDArray[np.bool_] = field(default_factory=_unknown)
+    """Whether geogen made the feature up, as it does infill, and fields and hedges on unmapped land."""
+
+    def __post_init__(self) -> None:
+        count = len(self.covers)
+        blanks = {
+            "heights": np.zeros(count, np.float32),
+            "roofs": np.zeros(count, np.uint8),
+            "colours": np.full((count, 3), np.nan, np.float32),
+            "invented": np.zeros(count, bool),
+        }
+        for name, blank in blanks.items():
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, blank)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -22,6 +22,7 @@ TILE = 112
 """The side of the squares that are scored."""
 MAP_MARGIN = 64
 """A synth chip's maps reach this many pixels beyond its image on every side."""
+_LAYOUT_TABLES = ("covers", "keys", "areas", "headings")
 
 type Split = Literal["train", "val"]
 
@@ -48,7 +49,7 @@ class Chip:
     valid: NDArray[np.bool_]
     """(height, width): where the image may be trained and scored on."""
     layout: Layout | None = None
-    """synth: the map as regions. Imported picture pairs have none."""
+    """synth: the map as regions. Imported picture pairs have none, nor has imagery with no map."""
     map: NDArray[np.uint8] | None = None
     """synth: the (height, width, 3) map in the `carto` style."""
     low: NDArray[np.uint8] | NDArray[np.uint16] | None = None
@@ -112,7 +113,8 @@ def write_chip(path: Path, chip: Chip, jpeg_quality: int | None = None) -> None:
         arrays["image"] = chip.image
     if chip.layout is not None:
         narrow = np.min_scalar_type(len(chip.layout.covers))
-        arrays |= vars(chip.layout) | {"regions": chip.layout.regions.astype(narrow)}
+        arrays |= {name: getattr(chip.layout, name) for name in _LAYOUT_TABLES}
+        arrays["regions"] = chip.layout.regions.astype(narrow)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".part")
     with partial.open("wb") as file:
@@ -129,7 +131,7 @@ def read_chip(path: Path) -> Chip:
             arrays["image"] = np.dstack([np.asarray(Image.open(io.BytesIO(part))) for part in parts])
         layout = None
         if "regions" in arrays:
-            tables = [arrays[name] for name in ("covers", "keys", "areas", "headings")]
+            tables = [arrays[name] for name in _LAYOUT_TABLES]
             layout = Layout(arrays["regions"].astype(np.int32), *tables)
         return Chip(arrays["image"], arrays["valid"], layout, arrays.get("map"), arrays.get("low"))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:

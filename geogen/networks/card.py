@@ -39,6 +39,10 @@ class Card:
     limits: list[str] = field(default_factory=list)
     format: int = FORMAT
 
+    @property
+    def takes_scene(self) -> bool:
+        return self.task == "synth" and "scene_width" in self.config
+
     def save(self, folder: Path) -> None:
         text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
         (folder / CARD_FILE).write_text(text + "\n", encoding="utf-8")

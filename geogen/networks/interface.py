@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from geogen.core.footprints import Footprints
 from geogen.core.landcover import Layout
 
 type Task = Literal["synth", "superres"]
@@ -68,16 +69,38 @@ class Metadata:
         return np.array(astuple(self), np.float32)
 
 
+SCENE_CELL = 4
+"""`SceneColours` has one value for this many of the model's pixels a side."""
+
+
+@dataclass(frozen=True)
+class SceneColours:
+    """What a satellite saw of a window and its context, on the model's lattice of `SCENE_CELL` pixels."""
+
+    colour: NDArray[np.float32]
+    """(3, rows, columns) display colour from 0 to 255. Where it is not `clear`, the land around continues."""
+    clear: NDArray[np.float32]
+    """1 where the ground was seen, falling smoothly to 0 before cloud, shadow or the scene's edge."""
+    near: NDArray[np.float32]
+    """How far `colour` can be trusted as that of the land around: 1 near clear ground, 0 far from any."""
+
+
 class Synthesizer(Protocol):
     """A map-to-imagery model, loaded with one run's settings. Safe to call from several threads."""
 
     tiling: Tiling
 
-    def __call__(self, drawn: Layout | NDArray[np.uint8], origin: Origin) -> NDArray[np.uint8]:
+    def __call__(
+        self, drawn: Layout | NDArray[np.uint8], origin: Origin, scene: SceneColours | None = None
+    ) -> NDArray[np.uint8]:
         """(3, height, width) RGB, less the context, for a map that includes the context.
 
         The map is a `Layout` where the card's `map_style` is "geogen", else a (height, width, 3) picture.
+        Only a model whose card `takes_scene` is given one.
         """
+
+    def find_buildings(self, layout: Layout, origin: Origin, scene: SceneColours) -> Footprints:
+        """Those that the scene shows and the map lacks. They are complete within the context."""
 
 
 class Enlarger(Protocol):

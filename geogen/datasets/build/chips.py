@@ -35,7 +35,7 @@ def build_chips(
     kept = []
     for cell, cut in zip(cells, cuts, strict=True):
         dropped.update(cut.dropped)
-        if cut.box and cutter.task == "synth" and cut.label is None and cell.split != "val":
+        if cut.box and cutter.task == "synth" and cutter.maps and cut.label is None and cell.split != "val":
             dropped[EMPTY_MAP] += cut.valid
         elif cut.box:
             kept.append((cell, cut))

@@ -77,7 +77,7 @@ class Cutter:
         record = ChipRecord(
             cell.id,
             cell.split or "train",
-            folders[0] if folders and self.task == "superres" else self.name,
+            folders[0] if folders and not (self.task == "synth" and self.maps) else self.name,
             list(SLOTS[: cut.bands]),
             label=cut.label,
         )
@@ -107,7 +107,9 @@ class Cutter:
         if source and self.task == "synth":
             covered = source.covered(cell.grid)
             dropped[OFF_THE_MAP] = int((valid & ~covered).sum())
-            image, valid = image[..., :3], valid & covered
+            valid &= covered
+        if self.task == "synth":
+            image = image[..., :3]
         box = valid_part(valid)
         if box is None:
             return Cut(dropped=dropped), None

@@ -23,7 +23,7 @@ NEARLY_EMPTY = 0.02
 
 
 def open_maps(
-    sites: Sequence[Site], res: float, osm: "Osm | None", overpass_url: str | None, label: str
+    sites: Sequence[Site], res: float, osm: Osm | None, overpass_url: str | None, label: str
 ) -> dict[int, MapSource]:
     """The map of each site that has a place. A file is opened once a UTM zone, and Overpass site by site."""
     groups: dict[object, dict[int, GeoBox]] = defaultdict(dict)

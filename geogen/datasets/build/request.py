@@ -27,9 +27,10 @@ class Request:
     val: Location | None
     val_share: float
     res: float | None
-    osm: "Osm | None"
+    osm: Osm | None
     overpass_url: str | None
-    scene: "SceneInput | None"
+    no_map: bool
+    scene: SceneInput | None
     bands: str | Sequence[str] | None
     date: Dates | None
     catalog: str | None
@@ -44,6 +45,8 @@ class Request:
             raise InputError(f"--res must be a positive number of metres, not {self.res}.")
         if not 0 <= self.val_share <= 0.5:
             raise InputError(f"--val-share must be from 0 to 0.5, such as 0.15, not {self.val_share:g}.")
+        if self.no_map and (self.osm is not None or self.overpass_url is not None):
+            raise InputError("--no-map leaves the map out, and one was named too. Give only one of them.")
         if self.true_pairs and self.task == "synth":
             raise InputError("--scene and --date make true pairs for superres. Leave them out for synth.")
         if self.true_pairs and self.res is not None:
@@ -65,7 +68,8 @@ class Request:
 
     @property
     def mapped(self) -> bool:
-        return self.task == "synth" or self.osm is not None or self.overpass_url is not None
+        named = self.osm is not None or self.overpass_url is not None
+        return named or (self.task == "synth" and not self.no_map)
 
     @property
     def limit_km2(self) -> float:
