@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_MIDTONE = 0.165
-_GAMMA = 0.85
-_SATURATION = 0.85
+# Fitted so that woods, fields, towns and desert in Level-2A scenes get the tones they have in orthophotos.
+_VEIL = np.array([0.014, 0.018, 0.022], np.float32)
+"""The air's own light, which lifts a photograph's shadows and makes them a little blue."""
+_HALF = 0.165
+_LIMIT = 275.0
 
 
 def display_colour(reflectance: ArrayLike) -> NDArray[np.float32]:
@@ -13,7 +15,11 @@ def display_colour(reflectance: ArrayLike) -> NDArray[np.float32]:
 
     It depends on the pixel alone, so neighbouring runs agree. NaN stays NaN.
     """
-    light = np.maximum(np.asarray(reflectance, np.float32), 0) / _MIDTONE
-    colour = -255 * np.expm1(-(light**_GAMMA))
-    grey = colour.mean(0)
-    return grey + _SATURATION * (colour - grey)
+    light = (np.clip(np.asarray(reflectance, np.float32), 0, 2).T + _VEIL).T
+    return _LIMIT * light / (light + _HALF)
+
+
+def likely_reflectance(colour: ArrayLike) -> NDArray[np.float32]:
+    """The inverse of `display_colour`. The darkest colours give values just below 0."""
+    shown = np.asarray(colour, np.float32)
+    return ((_HALF * shown / (_LIMIT - shown)).T - _VEIL).T
