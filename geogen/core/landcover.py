@@ -17,37 +17,46 @@ class Cover(NamedTuple):
     colour: tuple[int, int, int]
     nearest: str
     """What stands in for this cover when a model was not trained on it."""
+    natural: tuple[int, int, int]
+    """Its usual colour from the air, for a style that has not seen it."""
 
 
 # Datasets store positions in this table, so it only ever grows at the end.
 # Covers that often touch differ in grey too, because the wavelet branch sees only grey.
 COVERS = (
-    Cover("open", "ground", (170, 170, 110), "grass"),
-    Cover("unmapped", "ground", (200, 200, 60), "farmland"),
-    Cover("residential", "ground", (200, 150, 150), "open"),
-    Cover("commercial", "ground", (230, 110, 170), "industrial"),
-    Cover("industrial", "ground", (150, 100, 200), "residential"),
-    Cover("farmland", "ground", (240, 220, 0), "grass"),
-    Cover("grass", "ground", (100, 230, 60), "open"),
-    Cover("orchard", "ground", (160, 150, 0), "grass"),
-    Cover("park", "ground", (40, 190, 130), "grass"),
-    Cover("cemetery", "ground", (90, 120, 130), "park"),
-    Cover("pitch", "ground", (0, 255, 230), "grass"),
-    Cover("scrub", "ground", (90, 130, 30), "forest"),
-    Cover("forest", "ground", (0, 100, 0), "park"),
-    Cover("bare", "ground", (255, 190, 110), "farmland"),
-    Cover("water", "water", (0, 40, 255), "open"),
-    Cover("sea", "water", (0, 0, 150), "water"),
-    Cover("parking", "paved", (130, 190, 255), "apron"),
-    Cover("apron", "paved", (210, 210, 255), "minor_road"),
-    Cover("railway", "paved", (90, 0, 110), "track"),
-    Cover("major_road", "road", (0, 0, 0), "minor_road"),
-    Cover("minor_road", "road", (70, 60, 70), "service_road"),
-    Cover("service_road", "road", (255, 255, 255), "minor_road"),
-    Cover("track", "path", (130, 70, 0), "footway"),
-    Cover("footway", "path", (255, 255, 170), "service_road"),
-    Cover("building", "building", (255, 0, 0), "residential"),
-    Cover("hedge", "ground", (0, 60, 70), "forest"),
+    Cover("open", "ground", (170, 170, 110), "grass", (112, 118, 88)),
+    Cover("unmapped", "ground", (200, 200, 60), "farmland", (128, 128, 92)),
+    Cover("residential", "ground", (200, 150, 150), "open", (104, 112, 88)),
+    Cover("commercial", "ground", (230, 110, 170), "industrial", (138, 136, 130)),
+    Cover("industrial", "ground", (150, 100, 200), "residential", (140, 136, 128)),
+    Cover("farmland", "ground", (240, 220, 0), "grass", (138, 134, 96)),
+    Cover("grass", "ground", (100, 230, 60), "open", (98, 122, 76)),
+    Cover("orchard", "ground", (160, 150, 0), "grass", (92, 110, 72)),
+    Cover("park", "ground", (40, 190, 130), "grass", (84, 110, 70)),
+    Cover("cemetery", "ground", (90, 120, 130), "park", (102, 112, 92)),
+    Cover("pitch", "ground", (0, 255, 230), "grass", (84, 128, 72)),
+    Cover("scrub", "ground", (90, 130, 30), "forest", (84, 100, 68)),
+    Cover("forest", "ground", (0, 100, 0), "park", (54, 78, 54)),
+    Cover("bare", "ground", (255, 190, 110), "farmland", (172, 156, 130)),
+    Cover("water", "water", (0, 40, 255), "open", (58, 82, 84)),
+    Cover("sea", "water", (0, 0, 150), "water", (32, 76, 104)),
+    Cover("parking", "paved", (130, 190, 255), "apron", (126, 126, 126)),
+    Cover("apron", "paved", (210, 210, 255), "minor_road", (164, 162, 156)),
+    Cover("railway", "paved", (90, 0, 110), "track", (122, 110, 100)),
+    Cover("major_road", "road", (0, 0, 0), "minor_road", (112, 113, 116)),
+    Cover("minor_road", "road", (70, 60, 70), "service_road", (126, 126, 127)),
+    Cover("service_road", "road", (255, 255, 255), "minor_road", (142, 141, 138)),
+    Cover("track", "path", (130, 70, 0), "footway", (160, 148, 124)),
+    Cover("footway", "path", (255, 255, 170), "service_road", (160, 156, 148)),
+    Cover("building", "building", (255, 0, 0), "residential", (146, 128, 120)),
+    Cover("hedge", "ground", (0, 60, 70), "forest", (58, 82, 54)),
+    Cover("pool", "water", (0, 190, 255), "water", (72, 168, 200)),
+    Cover("beach", "ground", (255, 235, 200), "bare", (216, 202, 172)),
+    Cover("pier", "paved", (180, 160, 200), "apron", (176, 170, 160)),
+    Cover("solar_farm", "ground", (60, 70, 160), "grass", (112, 120, 94)),
+    Cover("greenhouse", "building", (255, 130, 90), "building", (196, 206, 206)),
+    Cover("glacier", "ground", (225, 250, 250), "bare", (226, 234, 240)),
+    Cover("dry_bed", "ground", (170, 130, 90), "bare", (178, 164, 140)),
 )
 COVER_INDEX = {cover.name: index for index, cover in enumerate(COVERS)}
 
