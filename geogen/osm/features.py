@@ -1,6 +1,7 @@
 """Tagged geometries from any source, reduced to the same few drawable features."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -13,8 +14,24 @@ from geogen.core.landcover import COVER_INDEX
 from geogen.osm.bounds import Bounds
 from geogen.osm.tags import Symbol
 
-type Shape = tuple[Symbol, shapely.Geometry | str]
-"""A symbol and what it applies to: a geometry in degrees, or its hexadecimal WKB."""
+type Shape = tuple[Symbol, shapely.Geometry | str, str]
+"""A symbol, what it applies to (a geometry in degrees, or its hexadecimal WKB), and the source's id or ""."""
+
+COLUMN_TYPES = {
+    "kinds": object,
+    "covers": np.int64,
+    "widths": np.float64,
+    "levels": np.int64,
+    "heights": np.float64,
+    "roofs": np.int64,
+    "crosswise": np.bool_,
+    "colours": np.int64,
+    "lanes": np.int64,
+    "ids": object,
+    "keys": np.int64,
+    "areas": np.float64,
+}
+"""Those of `Features`, after its geometries."""
 
 _BATCH = 20_000
 _OSM_DECIMALS = 7
@@ -43,8 +60,19 @@ class Features:
     covers: NDArray[np.int64]
     widths: NDArray[np.float64]
     levels: NDArray[np.int64]
+    heights: NDArray[np.float64]
+    roofs: NDArray[np.int64]
+    crosswise: NDArray[np.bool_]
+    colours: NDArray[np.int64]
+    lanes: NDArray[np.int64]
+    ids: NDArray[np.object_]
     keys: NDArray[np.int64]
+    """From the id, so that reshaping a feature keeps its colour; else from its cover and box."""
     areas: NDArray[np.float64]
+
+    @classmethod
+    def joined(cls, parts: Iterable[Features]) -> Features:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.geometries)
@@ -56,16 +84,16 @@ class Features:
 def in_batches(shapes: Iterable[Shape]) -> Iterator[Features]:
     shapes = iter(shapes)
     while batch := list(islice(shapes, _BATCH)):
-        symbols, sources = zip(*batch, strict=True)
+        symbols, sources, ids = zip(*((*shape, "")[:3] for shape in batch), strict=True)
         geometries = np.array(sources, object)
         encoded = ~shapely.is_geometry(geometries)
         geometries[encoded] = shapely.from_wkb(geometries[encoded])
-        if len(features := _features(symbols, geometries)):
+        if len(features := _features(symbols, geometries, ids)):
             yield _in_small_pieces(features)
 
 
-def _features(symbols: Iterable[Symbol], geometries: NDArray[np.object_]) -> Features:
-    kinds, cover_names, widths, levels = zip(*symbols, strict=True)
+def _features(symbols: Iterable[Symbol], geometries: NDArray[np.object_], ids: Sequence[str]) -> Features:
+    kinds, cover_names, *looks = zip(*symbols, strict=True)
     # OSM's own precision, so that a round trip through another CRS or format changes nothing.
     geometries = shapely.transform(geometries, lambda lonlat: lonlat.round(_OSM_DECIMALS))
     broken = (shapely.get_dimensions(geometries) == 2) & ~shapely.is_valid(geometries)
@@ -78,11 +106,22 @@ def _features(symbols: Iterable[Symbol], geometries: NDArray[np.object_]) -> Fea
     bounds = shapely.bounds(parts)
     areas = shapely.area(parts) * _DEGREE_METRES**2 * np.cos(np.radians((bounds[:, 1] + bounds[:, 3]) / 2))
     areas[covers == COVER_INDEX["sea"]] = 0
-    keys = mix(covers, *np.rint(bounds.T * 10**_OSM_DECIMALS).astype(np.int64)).astype(np.int64) * (areas > 0)
-    kind_column = np.array(kinds, object)[rows]
+    by_place = mix(covers, *np.rint(bounds.T * 10**_OSM_DECIMALS).astype(np.int64))
+    part_ids = np.array(ids, object)[rows]
     return Features(
-        parts, kind_column, covers, np.array(widths)[rows], np.array(levels)[rows], keys, areas.round(1)
+        parts,
+        np.array(kinds, object)[rows],
+        covers,
+        *(np.array(column)[rows] for column in looks),
+        ids=part_ids,
+        keys=np.where(part_ids == "", by_place, _hashed(ids)[rows]).astype(np.int64),
+        areas=areas.round(1),
     )
+
+
+def _hashed(ids: Sequence[str]) -> NDArray[np.uint64]:
+    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in ids)
+    return mix(np.frombuffer(digests, "<u8"))
 
 
 def _in_small_pieces(features: Features) -> Features:

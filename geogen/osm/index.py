@@ -16,15 +16,15 @@ from numpy.typing import NDArray
 from geogen.core.cache import DAY, drop_expired, new_entry
 from geogen.errors import OutputError
 from geogen.osm.bounds import Bounds
-from geogen.osm.features import Features, Reading, in_batches
+from geogen.osm.features import COLUMN_TYPES, Features, Reading, in_batches
 from geogen.osm.sea import sea_polygons
 from geogen.osm.tags import COASTLINE, SEA, UNDRAWN
 
 _KEPT_UNUSED = 30 * DAY
-_COLUMN_TYPES = (object, object, np.int64, np.float64, np.int64, np.int64, np.float64)
-_SCHEMA = """
+_COLUMN_TYPES = (object, *COLUMN_TYPES.values())
+_SCHEMA = f"""
 PRAGMA journal_mode = OFF;
-CREATE TABLE features (id INTEGER PRIMARY KEY, wkb, kind, cover, width, level, key, area);
+CREATE TABLE features (id INTEGER PRIMARY KEY, wkb, {", ".join(COLUMN_TYPES)});
 CREATE VIRTUAL TABLE boxes USING rtree(id, west, east, south, north);
 CREATE TABLE summary (json);
 """
@@ -34,7 +34,7 @@ WHERE east >= ? AND north >= ? AND west <= ? AND south <= ?
 """
 _SOME_BUILDINGS = """
 SELECT west, south FROM features CROSS JOIN boxes USING (id)
-WHERE kind = 'building=yes' AND id % (1 + (SELECT max(id) FROM features) / 20000) = 0
+WHERE kinds = 'building=yes' AND id % (1 + (SELECT max(id) FROM features) / 20000) = 0
 """
 
 
@@ -121,7 +121,7 @@ def _insert(database: sqlite3.Connection, features: Features) -> None:
     ids = range(first, first + len(features))
     _, *columns = (column.tolist() for column in vars(features).values())
     rows = zip(ids, shapely.to_wkb(features.geometries), *columns, strict=True)
-    database.executemany("INSERT INTO features VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    database.executemany(f"INSERT INTO features VALUES (?{', ?' * len(_COLUMN_TYPES)})", rows)
     west, south, east, north = shapely.bounds(features.geometries).T.tolist()
     database.executemany(
         "INSERT INTO boxes VALUES (?, ?, ?, ?, ?)", zip(ids, west, east, south, north, strict=True)

@@ -23,6 +23,11 @@ CREDIT = "© OpenStreetMap contributors (https://www.openstreetmap.org/copyright
 _PALETTE = np.array([cover.colour for cover in COVERS], np.uint8)
 
 
+def reach(view: View) -> float:
+    """How many metres outside a window a feature can matter."""
+    return ground.margin(view)
+
+
 @dataclass(frozen=True)
 class MapSource:
     """Cheap to pickle and safe in threads. A sample is the same in whichever window it is drawn."""
@@ -36,12 +41,21 @@ class MapSource:
     file: Path | None
     credit: str = CREDIT
 
-    def layout(self, geobox: GeoBox, *, fields: bool = False) -> Layout:
+    def layout(
+        self,
+        geobox: GeoBox,
+        *,
+        fields: bool = False,
+        infill: int | None = None,
+        seen: NDArray[np.bool_] | None = None,
+    ) -> Layout:
         """`fields` splits unmapped land into invented parcels and hedges: for drawing, not for training."""
         view = View(geobox, self.plane)
         return ground.draw_layout(self._features(view, ground.margin(view)), view, fields)
 
-    def picture(self, geobox: GeoBox, style: str = "geogen") -> NDArray[np.uint8]:
+    def picture(
+        self, geobox: GeoBox, style: str = "geogen", *, infill: int | None = None
+    ) -> NDArray[np.uint8]:
         if style not in STYLES:
             raise InputError(f"There is no map style '{style}'. Choose {' or '.join(STYLES)}.")
         if style == "carto":

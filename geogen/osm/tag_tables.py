@@ -8,17 +8,17 @@ def kinds(**values_by_key: str) -> list[str]:
 
 _AREA_KINDS = {
     "building": kinds(man_made="storage_tank silo gasometer water_tower"),
+    "pool": kinds(leisure="swimming_pool paddling_pool", amenity="swimming_pool fountain"),
     "water": kinds(
         natural="water",
         waterway="riverbank dock",
         landuse="reservoir basin salt_pond aquaculture",
-        leisure="swimming_pool",
-        amenity="fountain",
     ),
     "parking": kinds(amenity="parking parking_space motorcycle_parking"),
+    "pier": kinds(man_made="pier breakwater groyne quay"),
     "apron": kinds(
         aeroway="apron helipad runway",
-        man_made="pier bridge breakwater groyne quay",
+        man_made="bridge",
         railway="platform",
         highway="platform",
         public_transport="platform",
@@ -32,8 +32,10 @@ _AREA_KINDS = {
     "scrub": kinds(natural="scrub shrubbery heath"),
     "orchard": kinds(landuse="orchard vineyard plant_nursery allotments"),
     "farmland": kinds(landuse="farmland paddy greenhouse_horticulture"),
+    "beach": kinds(natural="beach"),
+    "glacier": kinds(natural="glacier"),
     "bare": kinds(
-        natural="sand beach dune bare_rock scree shingle mud glacier",
+        natural="sand dune bare_rock scree shingle mud",
         landuse="quarry construction landfill",
         golf="bunker",
     ),
@@ -61,6 +63,7 @@ _AREA_KINDS = {
         amenity="school kindergarten college university",
         leisure="sports_centre",
     ),
+    "solar_farm": kinds(power="generator"),
     "open": kinds(landuse="brownfield"),
 }
 AREAS = {kind: cover for cover, group in _AREA_KINDS.items() for kind in group}
@@ -86,13 +89,16 @@ _LINE_KINDS = [
     ("railway", 3.0, kinds(railway="narrow_gauge tram funicular monorail")),
     ("apron", 45.0, kinds(aeroway="runway")),
     ("apron", 16.0, kinds(aeroway="taxiway taxilane", highway="taxilane")),
-    ("apron", 5.0, kinds(man_made="breakwater groyne", waterway="dam")),
-    ("apron", 3.0, kinds(man_made="pier", railway="platform", highway="platform")),
+    ("pier", 3.0, kinds(man_made="pier")),
+    ("pier", 5.0, kinds(man_made="breakwater groyne")),
+    ("apron", 5.0, kinds(waterway="dam")),
+    ("apron", 3.0, kinds(railway="platform", highway="platform")),
     ("pitch", 6.0, kinds(leisure="track")),
     ("water", 12.0, kinds(waterway="river")),
     ("water", 8.0, kinds(waterway="canal")),
     ("water", 2.0, kinds(waterway="stream")),
     ("water", 1.0, kinds(waterway="ditch drain")),
+    ("dry_bed", 8.0, kinds(waterway="wadi")),
     ("hedge", 7.0, kinds(natural="tree_row")),
     ("hedge", 2.0, kinds(barrier="hedge")),
 ]

@@ -62,7 +62,7 @@ def test_what_cannot_be_seen_from_above_is_not_drawn(text):
     [
         ("highway=residential|junction=roundabout", None, "minor_road"),
         ("highway=pedestrian|area=yes", "apron", None),
-        ("man_made=pier", "apron", None),
+        ("man_made=pier", "pier", None),
         ("landuse=meadow|barrier=hedge", "grass", "hedge"),
         ("amenity=school|building=yes", "building", None),
         ("leisure=park|natural=water", "water", None),

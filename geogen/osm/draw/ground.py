@@ -18,8 +18,20 @@ _SMALLEST_HOUSE = 30.0
 _COARSEST_FIELD_PIXEL = 20.0
 # Bottom first. Covers that are not listed lie beneath all these, largest first.
 _STACK = (
-    *("sea", "water", "apron", "hedge", "track", "footway", "service_road", "railway"),
-    *("minor_road", "major_road", "building"),
+    *(
+        "sea",
+        "dry_bed",
+        "water",
+        "pool",
+        "pier",
+        "apron",
+        "hedge",
+        "track",
+        "footway",
+        "service_road",
+        "railway",
+    ),
+    *("minor_road", "major_road", "greenhouse", "building"),
 )
 _HEIGHTS = np.array([_STACK.index(cover.name) + 1 if cover.name in _STACK else 0 for cover in COVERS])
 _NOTHING = Edges(np.empty(0, np.complex128), np.empty(0, np.complex128), np.empty(0, np.int64))
@@ -72,9 +84,10 @@ def _mapped_layers(features: Features, view: View) -> list[_Layer]:
     coarse = join([areas, stroke(lines, features.widths.clip(min=blank.cell_metres(view)), round_ends)])
     has_garden = (features.covers == COVER_INDEX["building"]) & (features.areas >= _SMALLEST_HOUSE)
     outlines = join([areas, stroke(lines, features.widths, round_ends)])
+    keys = features.keys * (features.areas > 0)
     return [
         _Layer(blank.narrow_ground(coarse, has_garden, view), _covers("open", "residential")),
-        _Layer(outlines, features.covers, features.keys, features.areas, areas.headings(len(features))),
+        _Layer(outlines, features.covers, keys, features.areas, areas.headings(len(features))),
     ]
 
 

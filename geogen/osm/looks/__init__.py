@@ -1,0 +1,1 @@
+"""What tags say of a feature's looks: its colour, height and roof."""
