@@ -1,7 +1,7 @@
 """What is to be done with each band of a scene, and where a window lies. No torch is needed to say so."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ class BandPlan:
     dtype: np.dtype[Any]
     nodata: float | None
     metadata: Metadata
+    bounds: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    """The least and greatest stored value of bands whose quantity has limits, such as an index."""
 
     @cached_property
     def passes(self) -> list[Sequence[int | None]]:
