@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 import geogen
 
@@ -20,9 +20,24 @@ class _Commands(TyperGroup):
         return super().parse_args(ctx, with_whole_boxes(args))
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a second value for an option that takes one: the parser would keep the last, silently."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} takes one value, and was given more than once. Keep one.")
+        return super().parse_args(ctx, args)
+
+
+class _App(typer.Typer):
+    def command(self, name: str | None = None, **settings: Any) -> Any:
+        return super().command(name, cls=_Command, **settings)
+
+
 def _group(text: str) -> typer.Typer:
     # Plain help loads no rich, and never reads a user's words as markup.
-    return typer.Typer(
+    return _App(
         cls=_Commands,
         help=text,
         no_args_is_help=True,
@@ -33,7 +48,7 @@ def _group(text: str) -> typer.Typer:
     )
 
 
-app = _group("Georeferenced imagery from diffusion models.")
+app = _group("Georeferenced imagery, generated from maps and Sentinel-2.")
 dataset = _group("Build training pairs from your own imagery.")
 app.add_typer(dataset, name="dataset")
 
@@ -57,16 +72,19 @@ def _rasters(function: Any, given: dict[str, Any]) -> Report:
     return reports.of_rasters(function(**given, as_array=False), given.get("dry_run", False))
 
 
-GEOTIFF = o.out("FILE", "The GeoTIFF to write.")
-
-
 @app.command()
-@takes(*o.AREA, *o.OSM, o.MAP, GEOTIFF, o.RES, o.CRS, o.ALLOW_EMPTY, *o.APPEARANCE, *o.PROMPT, *o.RUN)
+@takes(
+    *(*o.AREA, *o.OSM, *o.CHANGES, o.MAP, *o.GUIDING_SCENE, o.PICTURE, o.LABELS, o.RES, o.CRS),
+    *(o.ALLOW_EMPTY, *o.APPEARANCE, *o.PROMPT, *o.RUN),
+)
 def synth(**given: Any) -> Report:
     """Turn OpenStreetMap into aerial imagery.
 
+    With --scene or --date, it has the real place's colours. With --osm and no area, it covers that file.
+
     \b
     geogen synth --bbox 7.41,43.72,7.44,43.75 --out sat.tif
+    geogen synth --place Bolzano --date 2024-06 --out bolzano.tif
     """
     return _rasters(geogen.synth, given)
 
@@ -74,7 +92,12 @@ def synth(**given: Any) -> Report:
 @app.command()
 @takes(
     o.SCENES,
-    o.option("--out", str, "PATH", "The GeoTIFF, or a folder for several scenes. Default: beside the input."),
+    o.option(
+        "--out",
+        str,
+        "PATH",
+        f"The file (.nc, .zarr, {o.FORMATS}), or a folder for several scenes. Default: beside the input.",
+    ),
     *(*o.AREA, o.DATE, o.CATALOG, o.INPUT_BANDS, o.ONLY, o.SAMPLES, *o.RUN),
 )
 def superres(**given: Any) -> Report:
@@ -90,7 +113,35 @@ def superres(**given: Any) -> Report:
 
 @app.command()
 @takes(
-    *(*o.AREA, *o.OSM, o.out("FILE", "The GeoTIFF or .mbtiles to write."), o.RES, o.CRS),
+    o.argument("ortho", str, "ORTHO", "The orthophoto to paint into. It is left as it is."),
+    *(*o.OSM, *o.CHANGES, o.PICTURE, o.LABELS, *o.APPEARANCE, *o.RUN),
+)
+def edit(**given: Any) -> Report:
+    """Paint planned changes into a real orthophoto.
+
+    \b
+    geogen edit ortho.tif --remove hall.gpkg --add building=houses.gpkg --out after.tif
+    """
+    return _rasters(geogen.edit, given)
+
+
+@app.command()
+@takes(*o.VIEWING)
+def view(**given: Any) -> Report:
+    """Make a web page of a raster, or of two to swipe between.
+
+    The page is one file, and works offline.
+
+    \b
+    geogen view before.tif after.tif --out page.html
+    """
+    page = geogen.view(**given)
+    return Report(f"Wrote {page.path}", page.summary())
+
+
+@app.command()
+@takes(
+    *(*o.AREA, *o.OSM, *o.CHANGES, o.PICTURE, o.RES, o.CRS, o.SEED),
     *(o.MAP_STYLE, o.ZOOM, o.ALLOW_EMPTY, o.MAX_AREA, o.OVERWRITE, o.DRY_RUN),
 )
 def render(**given: Any) -> Report:
@@ -100,7 +151,8 @@ def render(**given: Any) -> Report:
 
 @app.command()
 @takes(
-    *(*o.AREA, o.DATE.replace(default=o.DATE.empty), o.CATALOG, o.FETCHED_BANDS, GEOTIFF),
+    *(*o.AREA, o.DATE.replace(default=o.DATE.empty), o.CATALOG, o.FETCHED_BANDS),
+    o.out("FILE", f"The file to write: .nc, .zarr, {o.FORMATS}."),
     *(o.MAX_AREA, o.OVERWRITE, o.DRY_RUN),
 )
 def fetch(**given: Any) -> Report:
@@ -109,7 +161,7 @@ def fetch(**given: Any) -> Report:
 
 
 @dataset.command("synth")
-@takes(*o.PAIRS, *o.OSM, o.NO_MAP)
+@takes(*o.PAIRS, *o.OSM)
 def dataset_synth(**given: Any) -> Report:
     """Pair imagery with its map."""
     return reports.of_dataset(geogen.dataset("synth", **given))
@@ -147,10 +199,11 @@ def evaluate(**given: Any) -> Report:
 
 
 @app.command()
-@takes()
+@takes(o.argument("names", list[str], "MODEL", "A name, folder or hub id.", required=False))
 def models(**given: Any) -> Report:
-    """List the installed models, with each card."""
-    return reports.of_models(geogen.models())
+    """List the installed models, or print a model's whole card."""
+    names = given.get("names", [])
+    return reports.of_models(geogen.models(*names), whole_cards=bool(names))
 
 
 def main() -> None:

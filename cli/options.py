@@ -36,6 +36,8 @@ def _parameter(name: str, kind: Any, info: Any, required: bool) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, annotation=Annotated[kind | None, info], default=None)
 
 
+FORMATS = ".tif, .png, .jpg, .mbtiles or .pmtiles"
+PICTURE = out("FILE", f"The file to write: {FORMATS}.")
 AREA = (
     option("--bbox", str, "W,S,E,N", "The area as a box, in degrees, longitude first."),
     option("--bbox-crs", str, "CRS", "The coordinate system of --bbox, if it is not in degrees."),
@@ -48,20 +50,39 @@ RES = option("--res", float, "METRES", "Pixel size, in metres of ground.")
 CRS = option("--crs", str, "CRS", "Of the output. Default: the area's own projected one, else local UTM.")
 
 OSM = (
-    option("--osm", str, "FILE", "A .osm.pbf, .osm, GeoJSON or GeoPackage. Without it, Overpass is asked."),
+    option(
+        "--osm",
+        list[str],
+        "FILE",
+        "A .osm.pbf, .osm, Overpass reply, Geofabrik shapefiles, or a vector file with OSM tags. "
+        "Repeat it to merge several. Without it, Overpass is asked.",
+    ),
     option("--overpass-url", str, "URL", "Another Overpass server."),
+    switch("--no-map", "Use no OpenStreetMap data."),
 )
-NO_MAP = switch("--no-map", "Use no map at all.")
+CHANGES = (
+    option("--remove", list[str], "FILE", "Clear what the map has within these polygons. Repeatable."),
+    option(
+        "--add",
+        list[str],
+        "COVER=FILE",
+        "Draw a vector file as this cover, above the map, such as building=plan.gpkg. Repeatable.",
+    ),
+    switch("--no-infill", "Invent no buildings where a town has none mapped."),
+)
+LABELS = option(
+    "--labels", str, "FILE", "Also write each pixel's cover (.tif, .png), or the drawn features (.gpkg)."
+)
 ALLOW_EMPTY = switch("--allow-empty", "Go on when the map has nothing in the area.")
 MAP = option("--map", str, "SOURCE", "A rendered map for sd21 models: GeoTIFF, MBTiles or XYZ template.")
 MAP_STYLE = option("--style", str, "NAME", "geogen (the compact model's colours) or carto (standard OSM).")
-ZOOM = option("--zoom", str, "LEVELS", "The levels of an .mbtiles output, such as 17 or 14-17.")
+ZOOM = option("--zoom", str, "LEVELS", "The levels of an .mbtiles or .pmtiles, such as 17 or 14-17.")
 
 SCENES = argument(
     "scene",
     list[str],
     "SCENE",
-    "GeoTIFFs, COG addresses, band files, folders, .SAFE or .zip.",
+    "GeoTIFFs, COG addresses, band files, folders, NetCDF, Zarr, .SAFE or .zip.",
     required=False,
 )
 DATE = option(
@@ -70,9 +91,17 @@ DATE = option(
 CATALOG = option(
     "--catalog", str, "NAME|URL", "earth-search (the default), planetary-computer or a STAC API."
 )
-INPUT_BANDS = option("--bands", str, "NAMES", "Names the scene's bands, in order, such as B4,B3,B2,B8.")
-FETCHED_BANDS = option("--bands", str, "NAMES", "The bands to fetch, such as B4,B3,B2,B8.")
-ONLY = option("--only", str, "NAMES", "The bands to write. Default: all.")
+INPUT_BANDS = option("--bands", list[str], "NAMES", "Names the scene's bands, in order, such as B4,B3,B2,B8.")
+FETCHED_BANDS = option("--bands", list[str], "NAMES", "The bands to fetch, such as B4,B3,B2,B8.")
+ONLY = option("--only", list[str], "NAMES", "The bands to write. Default: all.")
+GUIDING_SCENE = (
+    option(
+        "--scene", list[str], "SCENE", "Sentinel-2 of the area, for its true colours and unmapped houses."
+    ),
+    INPUT_BANDS,
+    DATE,
+    CATALOG,
+)
 SAMPLES = option("--samples", int, "N", "Also write each pixel's spread over N draws.")
 
 MODEL = option("--model", str, "MODEL", "A name, folder or hub id. Default: the bundled model.")
@@ -82,7 +111,7 @@ STEPS = option("--steps", int, "N", "Denoising steps. Default: the model's own."
 DEVICE = option("--device", str, "NAME", "cpu, cuda, cuda:N or mps. Default: the fastest here.")
 SAMPLING = (MODEL, BACKBONE, SEED, STEPS, DEVICE)
 APPEARANCE = (
-    option("--style", str, "NAME", "A landscape that the model knows; `geogen models` lists them."),
+    option("--style", str, "NAME", "A landscape from `geogen models`. Default: one that suits the area."),
     option("--map-weight", float, "X", "The strength of the map branch."),
     option("--wavelet-weight", float, "X", "The strength of the wavelet branch."),
 )
@@ -121,7 +150,14 @@ TRUE_PAIRS = (
     DATE,
     CATALOG,
 )
-CLASS_MAP = option("--osm", str, "FILE", "A map that gives each chip a class, for sd21's pretraining.")
+CLASS_MAP = option("--osm", list[str], "FILE", "A map that gives each chip a class, for sd21's pretraining.")
+
+VIEWING = (
+    argument("raster", str, "RASTER", "The raster to show."),
+    argument("other", str, "OTHER", "A second raster of the same ground, to swipe to.", required=False),
+    out("FILE", "The .html file to write."),
+    OVERWRITE,
+)
 
 PACKING = (
     argument("dataset", str, "DATASET", "A folder that `geogen dataset` wrote."),

@@ -44,10 +44,18 @@ def of_evaluation(metrics: dict[str, Any], out: str) -> Report:
     )
 
 
-def of_models(models: list[ModelFolder]) -> Report:
+def of_models(models: list[ModelFolder], whole_cards: bool) -> Report:
     cards = [asdict(model.card) | {"path": model.path, "sha256": model.sha256} for model in models]
-    text = "\n\n".join(map(_card_text, cards)) or "No model is installed."
+    text = "\n\n".join(map(_card_text, cards)) if whole_cards else _table(cards)
     return Report(text, {"output": None, "models": cards})
+
+
+def _table(cards: list[dict[str, Any]]) -> str:
+    rows = [("MODEL", "TASK", "PIXEL", "STYLES")]
+    rows += [(card["name"], card["task"], f"{card['res']:g} m", ", ".join(card["styles"])) for card in cards]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
+    return "\n".join([*lines, "", "For a model's data, credits, scores and limits: geogen models MODEL"])
 
 
 def _card_text(card: dict[str, Any]) -> str:

@@ -17,6 +17,7 @@ from .display import reporting, say
 from .options import JSON
 from .process import Stopped
 from .reports import Report
+from .words import NOT_UTF8, check_text
 
 
 def takes(*parameters: Parameter) -> Callable[[Callable[..., Report]], Callable[..., None]]:
@@ -28,6 +29,9 @@ def takes(*parameters: Parameter) -> Callable[[Callable[..., Report]], Callable[
             as_json = values.pop("json")
             given = {name: value for name, value in values.items() if value is not None}
             try:
+                check_text(given.values())
+                if len(given.get("osm", ())) == 1:  # UNTIL open_map takes lists
+                    given["osm"] = given["osm"][0]
                 with reporting() as progress:
                     report = command(**given, progress=progress)
             except (Exception, KeyboardInterrupt) as error:
@@ -53,6 +57,8 @@ def _explained(error: BaseException) -> tuple[str, int]:
         return "Stopped before the end. Run the same command to continue.", 128 + number
     if isinstance(error, GeogenError):
         return str(error), 1
+    if isinstance(error, UnicodeEncodeError) and error.encoding == "utf-8":  # from a folder's listing
+        return NOT_UTF8.format(error.object[:300]), 1
     if isinstance(error, MemoryError):
         return "Out of memory. Close other programs, or choose a smaller area or batch.", 1
     if isinstance(error, OSError) and error.strerror:

@@ -2,9 +2,12 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from geogen.errors import InputError
+
+NOT_UTF8 = "The name {!a} is not UTF-8 text, which GDAL needs. Rename the file or its folder."
 
 _BOX_PART = re.compile(r"(?!--|-e)[\d\s.,;+\-−‐‑‒–—°e()\[\]{}]+")
 _NUMBER = re.compile(r"[\d.]+")
@@ -27,6 +30,15 @@ def with_whole_boxes(words: list[str]) -> list[str]:
     return joined
 
 
+def check_text(values: Iterable[Any]) -> None:
+    """Python keeps the bytes of a word that it cannot decode as surrogates."""
+    for value in values:
+        if isinstance(value, list):
+            check_text(value)
+        elif isinstance(value, str) and re.search("[\ud800-\udfff]", value):
+            raise InputError(NOT_UTF8.format(value))
+
+
 def settings(pairs: list[str]) -> dict[str, Any]:
     """`--set NAME=VALUE` pairs. A value that is not JSON is text."""
     values = {}
@@ -34,6 +46,8 @@ def settings(pairs: list[str]) -> dict[str, Any]:
         name, equals, text = pair.partition("=")
         if not (name and equals):
             raise InputError(f"--set takes NAME=VALUE, not '{pair}'.")
+        if name.strip() in values:
+            raise InputError(f"--set gives {name.strip()} more than once. Keep one.")
         try:
             values[name.strip()] = json.loads(text)
         except ValueError:

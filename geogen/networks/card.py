@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+import math
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import MISSING, asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, Literal, Self, TypeAliasType, get_args, get_origin, get_type_hints
 
 from geogen.errors import ModelError
-from geogen.networks.interface import Task
+from geogen.networks.interface import Sampling, Task
 
 FORMAT = 1
 CARD_FILE = "card.json"
@@ -19,6 +21,8 @@ BUNDLED = Path(__file__).parent / "bundled"
 
 @dataclass
 class Card:
+    """What a model is, what it learned from, and how to rebuild and run it."""
+
     name: str
     task: Task
     preset: str
@@ -39,6 +43,23 @@ class Card:
     limits: list[str] = field(default_factory=list)
     format: int = FORMAT
 
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        """Raises a `ValueError` that names the first field at fault."""
+        for each in fields(cls):
+            if each.default is MISSING and each.default_factory is MISSING and each.name not in values:
+                raise ValueError(f'"{each.name}" is missing')
+        _check_types(values, cls)
+        card = cls(**values)
+        _check_types(card.defaults, Sampling)
+        if not 0.001 <= card.res <= 10_000:
+            raise ValueError(f'"res" is {card.res}, which is no pixel size in metres')
+        if (card.defaults.get("steps") or 0) < 1:
+            raise ValueError('"defaults" gives no "steps" of 1 or more')
+        if card.defaults.get("style") not in (None, *card.styles):
+            raise ValueError('the default "style" is not among "styles"')
+        return card
+
     @property
     def takes_scene(self) -> bool:
         return self.task == "synth" and "scene_width" in self.config
@@ -48,8 +69,34 @@ class Card:
         (folder / CARD_FILE).write_text(text + "\n", encoding="utf-8")
 
 
+def _check_types(values: dict[str, Any], declared_by: type) -> None:
+    types = get_type_hints(declared_by)
+    for name, value in values.items():
+        if name not in types:
+            raise ValueError(f'"{name}" is not a known field')
+        if not _is_of_type(value, types[name]):
+            raise ValueError(f'"{name}" cannot be {json.dumps(value)[:60]}')
+
+
+def _is_of_type(value: Any, kind: Any) -> bool:
+    origin, parts = get_origin(kind), get_args(kind)
+    if isinstance(kind, TypeAliasType):
+        return _is_of_type(value, kind.__value__)
+    if origin is Literal:
+        return value in parts
+    if origin is UnionType:
+        return any(_is_of_type(value, part) for part in parts)
+    if origin is list:
+        return isinstance(value, list) and all(_is_of_type(item, parts[0]) for item in value)
+    if kind is float:
+        return type(value) in (int, float) and -math.inf < value < math.inf
+    return type(value) is (origin or kind)
+
+
 @dataclass(frozen=True)
 class ModelFolder:
+    """A model on disk: its folder, its card, and the hash of its weights."""
+
     path: Path
     card: Card
 

@@ -25,7 +25,7 @@ def stored_weights(folder: Path) -> Iterator[dict[str, Tensor]]:
         yield {name: tensor.float() for name, tensor in load_file(folder / WEIGHTS_FILE).items()}
     except torch.OutOfMemoryError:
         raise
-    except (OSError, SafetensorError, RuntimeError, KeyError, TypeError) as error:
+    except (OSError, SafetensorError, RuntimeError, LookupError, TypeError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise ModelError(
             f"The weights in {folder} are missing, damaged or not the card's ({reason}). "
