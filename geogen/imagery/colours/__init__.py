@@ -1,0 +1,1 @@
+"""A scene as the synthesis model reads it: display colour where the ground was seen, continued elsewhere."""
