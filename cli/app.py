@@ -113,8 +113,9 @@ def superres(**given: Any) -> Report:
 
 @app.command()
 @takes(
-    o.argument("ortho", str, "ORTHO", "The orthophoto to paint into. It is left as it is."),
-    *(*o.OSM, *o.CHANGES, o.PICTURE, o.LABELS, *o.APPEARANCE, *o.RUN),
+    o.argument("photo", str, "ORTHO", "The orthophoto to paint into. It is left as it is."),
+    *(*o.OSM, *o.CHANGES, o.PICTURE, o.LABELS, o.PHOTO_BANDS, o.STYLE, o.MODEL, o.SEED, o.STEPS, o.DEVICE),
+    *(o.CLUSTER, o.MAX_AREA, o.OVERWRITE, o.DRY_RUN),
 )
 def edit(**given: Any) -> Report:
     """Paint planned changes into a real orthophoto.

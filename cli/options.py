@@ -71,7 +71,10 @@ CHANGES = (
     switch("--no-infill", "Invent no buildings where a town has none mapped."),
 )
 LABELS = option(
-    "--labels", str, "FILE", "Also write each pixel's cover (.tif, .png), or the drawn features (.gpkg)."
+    "--labels",
+    str,
+    "FILE",
+    "Also write each pixel's cover (.tif, .png), or the drawn features (.gpkg, .geojson, .fgb).",
 )
 ALLOW_EMPTY = switch("--allow-empty", "Go on when the map has nothing in the area.")
 MAP = option("--map", str, "SOURCE", "A rendered map for sd21 models: GeoTIFF, MBTiles or XYZ template.")
@@ -93,6 +96,9 @@ CATALOG = option(
 )
 INPUT_BANDS = option("--bands", list[str], "NAMES", "Names the scene's bands, in order, such as B4,B3,B2,B8.")
 FETCHED_BANDS = option("--bands", list[str], "NAMES", "The bands to fetch, such as B4,B3,B2,B8.")
+PHOTO_BANDS = option(
+    "--bands", list[str], "NAMES", "Names the photo's bands, in order, such as blue,green,red."
+)
 ONLY = option("--only", list[str], "NAMES", "The bands to write. Default: all.")
 GUIDING_SCENE = (
     option(
@@ -110,8 +116,9 @@ SEED = option("--seed", int, "N", "The same seed gives the same result. Default:
 STEPS = option("--steps", int, "N", "Denoising steps. Default: the model's own.")
 DEVICE = option("--device", str, "NAME", "cpu, cuda, cuda:N or mps. Default: the fastest here.")
 SAMPLING = (MODEL, BACKBONE, SEED, STEPS, DEVICE)
+STYLE = option("--style", str, "NAME", "A landscape from `geogen models`. Default: one that suits the area.")
 APPEARANCE = (
-    option("--style", str, "NAME", "A landscape from `geogen models`. Default: one that suits the area."),
+    STYLE,
     option("--map-weight", float, "X", "The strength of the map branch."),
     option("--wavelet-weight", float, "X", "The strength of the wavelet branch."),
 )

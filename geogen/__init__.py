@@ -1,4 +1,4 @@
-"""Georeferenced imagery from diffusion models.
+"""Georeferenced imagery, generated from maps and Sentinel-2.
 
 Each command is the function of the same name here. Names load on first use, so the import is instant.
 """

@@ -13,6 +13,7 @@ from qgis.core import (
     QgsProcessingOutputFile,
     QgsProcessingOutputHtml,
     QgsProcessingOutputRasterLayer,
+    QgsProcessingParameterFileDestination,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterRasterDestination,
 )
@@ -20,7 +21,13 @@ from qgis.core import (
 from .catalogue import Command
 from .command import run_geogen
 from .options import Run, Text
-from .styling import style_when_loaded
+from .styling import load_with_style
+
+DESTINATIONS = {
+    "raster": QgsProcessingParameterRasterDestination,
+    "folder": QgsProcessingParameterFolderDestination,
+    "page": lambda name, label: QgsProcessingParameterFileDestination(name, label, "HTML files (*.html)"),
+}
 
 
 class CommandAlgorithm(QgsProcessingAlgorithm):
@@ -35,7 +42,7 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
         return self.command.title
 
     def group(self) -> str:
-        return "Imagery" if self.command.raster else "Models"
+        return "Models" if self.command.writes == "folder" else "Imagery"
 
     def groupId(self) -> str:
         return self.group().lower()
@@ -52,11 +59,7 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
     def initAlgorithm(self, configuration: Optional[Dict[str, Any]] = None) -> None:
         for option in self.command.options:
             self.addParameter(option.definition())
-        raster = self.command.raster
-        destination = (
-            QgsProcessingParameterRasterDestination if raster else QgsProcessingParameterFolderDestination
-        )
-        self.addParameter(destination("OUTPUT", self.command.output))
+        self.addParameter(DESTINATIONS[self.command.writes]("OUTPUT", self.command.output))
         if self.name() == "superres":
             self.addOutput(QgsProcessingOutputRasterLayer("SPREAD", "Spread between the samples"))
         if self.name() == "eval":
@@ -66,20 +69,22 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
     def processAlgorithm(
         self, parameters: Dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Dict[str, Any]:
-        resolve = self.parameterAsOutputLayer if self.command.raster else self.parameterAsFileOutput
+        is_raster = self.command.writes == "raster"
+        resolve = self.parameterAsOutputLayer if is_raster else self.parameterAsFileOutput
         out = resolve(parameters, "OUTPUT", context)
         results = {"OUTPUT": out}
         if self.name() == "superres" and self.parameterAsInt(parameters, "SAMPLES", context) > 1:
             results["SPREAD"] = str(Path(out).with_name(f"{Path(out).stem}_spread{Path(out).suffix}"))
         with tempfile.TemporaryDirectory(prefix="geogen-") as scratch:
-            words = [self.name(), *self._arguments(Run(parameters, context, feedback, Path(scratch)))]
+            run = Run(parameters, context, feedback, Path(scratch), results)
+            words = [self.name(), *self._arguments(run), f"--out={out}"]
             try:
                 summary = run_geogen(words, [Path(path) for path in results.values()], feedback)
             except QgsProcessingException as error:
                 raise QgsProcessingException(self._with_labels(str(error))) from None
 
-        if self.command.raster:
-            style_when_loaded(out, summary, context)
+        if is_raster:
+            load_with_style(out, results.get("LABELS"), summary, context)
         if self.name() == "eval":
             results.update(REPORT=str(Path(out, "report.html")), METRICS=str(Path(out, "metrics.json")))
         return results
@@ -89,7 +94,7 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
         given: Dict[Optional[str], Text] = {}
         for option in self.command.options:
             arguments = option.arguments(run)
-            if arguments and given.setdefault(option.flag, option) is not option:
+            if arguments and not option.repeatable and given.setdefault(option.flag, option) is not option:
                 raise QgsProcessingException(
                     f"Fill in either '{given[option.flag].label}' or '{option.label}'."
                 )

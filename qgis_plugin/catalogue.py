@@ -2,7 +2,30 @@
 
 from typing import NamedTuple, Sequence
 
-from .options import Choice, Crs, Extent, File, Folder, Number, Polygons, Raster, Switch, Text, VectorLayers
+from .common import (
+    ALLOW_EMPTY,
+    APPEARANCE,
+    AREA,
+    BANDS,
+    CATALOG,
+    CHANGES,
+    CLUSTER,
+    DATASET,
+    DATE,
+    DEVICE,
+    GRID,
+    LABELS,
+    MAX_AREA,
+    MODEL,
+    OSM,
+    OVERWRITE,
+    RES,
+    SAMPLING,
+    SEED,
+    STEPS,
+    STYLE,
+)
+from .options import Choice, File, Folder, Number, Raster, Text
 
 
 class Command(NamedTuple):
@@ -12,105 +35,38 @@ class Command(NamedTuple):
     options: Sequence[Text]
     output: str
     """The label of OUTPUT."""
-    raster: bool = True
-    """Whether OUTPUT is a raster, or else a folder."""
+    writes: str = "raster"
+    """What OUTPUT is: a raster, a page or a folder."""
 
 
-AREA = (
-    Extent("EXTENT", "--bbox", "Extent", "The area, in any CRS."),
-    Polygons("AOI", "--aoi", "Or polygons", "The area as polygons; the ground outside them is masked."),
-    Text(
-        "PLACE",
-        "--place",
-        "Or a place name",
-        "Looked up in Nominatim; the log shows the match.",
-        advanced=True,
-    ),
-    Raster(
-        "LIKE",
-        "--like",
-        "Or the grid of a raster",
-        "The area as a raster's extent and pixels.",
-        advanced=True,
-    ),
-)
-OSM = (
-    File(
-        "OSM",
-        "--osm",
-        "OpenStreetMap file",
-        "Without a file or layers, the map is downloaded from Overpass.",
-        filter="OpenStreetMap data (*.pbf *.osm *.geojson *.gpkg)",
-    ),
-    VectorLayers(
-        "OSM_LAYERS",
-        "--osm",
-        "Or OpenStreetMap layers",
-        "With tags as fields, as from QuickOSM.",
-        advanced=True,
-    ),
-    Text("OVERPASS_URL", "--overpass-url", "Overpass server", "In place of the public one.", advanced=True),
-)
-RES = Number("RESOLUTION", "--res", "Pixel size (metres)", "In metres of ground, whatever the CRS's units.")
-GRID = (RES, Crs("CRS", "--crs", "Output CRS", "By default the area's own projected CRS, else its UTM zone."))
-ALLOW_EMPTY = Switch("ALLOW_EMPTY", "--allow-empty", "Go on where the map is empty", advanced=True)
-
-DATE = Text("DATE", "--date", "Dates to search", "Such as 2024-06, or 2024-06-01/2024-08-31.")
-CATALOG = Text(
-    "CATALOG", "--catalog", "Catalogue", "earth-search, planetary-computer or a STAC address.", advanced=True
-)
-
-SEED = Number("SEED", "--seed", "Seed", "The same seed gives the same result; 0 by default.", whole=True)
-DEVICE = Text("DEVICE", "--device", "Device", "cpu, cuda or mps; by default the fastest.", advanced=True)
-SAMPLING = (
-    Folder("MODEL", "--model", "Model", "A tuned model's folder, or a hub id; by default the bundled model."),
-    SEED,
-    Number(
-        "STEPS", "--steps", "Denoising steps", "By default the model's own number.", advanced=True, whole=True
-    ),
-    Text(
-        "BACKBONE",
-        "--backbone",
-        "Backbone",
-        "The folder or hub id of an sd21 model's backbone.",
-        advanced=True,
-    ),
-    DEVICE,
-)
-LOOK = (
-    Text("STYLE", "--style", "Landscape", "One that the model was trained on.", advanced=True),
-    Number("MAP_WEIGHT", "--map-weight", "Map weight", "The strength of the map branch.", advanced=True),
-    Number(
-        "WAVELET_WEIGHT",
-        "--wavelet-weight",
-        "Wavelet weight",
-        "The strength of the edge branch.",
-        advanced=True,
-    ),
-)
-CLUSTER = Text(
-    "CLUSTER", "--cluster", "Dask scheduler", "Its workers must be able to read the inputs.", advanced=True
-)
-MAX_AREA = Number(
-    "MAX_AREA", "--max-area", "Size limit (km²)", "500 through Overpass, else 100,000.", advanced=True
-)
-OVERWRITE = Switch(
-    "OVERWRITE", "--overwrite", "Replace the output if it exists", "An input is never replaced."
-)
-DATASET = Folder("INPUT", None, "Dataset", "A folder from 'Build a dataset'.", required=True)
+SCENE_FILES = "Sentinel-2 products (*.zip *.nc)"
+SCENE_FOLDERS = "A .SAFE or .zarr folder, or a folder of band files."
 
 SYNTH = Command(
     "synth",
     "Aerial imagery from OpenStreetMap",
     "Generates aerial imagery that lies on the map. Give an extent or polygons, and an OpenStreetMap file if "
-    "you have one.\nThe picture is invented: roads and buildings are where the map has them, but their look "
-    "is plausible, not observed.",
+    "you have one. With a Sentinel-2 scene, or dates to fetch one, it has the real place's colours.\n"
+    "Mapped shapes and the scene's colours are observed. Everything finer is invented.",
     (
         *AREA,
         *OSM,
+        Raster("SCENE", "--scene", "Sentinel-2 scene", "For the real place's colours and unmapped houses."),
+        File(
+            "SCENE_FILE",
+            "--scene",
+            "Or a zipped product or NetCDF",
+            advanced=True,
+            filter=SCENE_FILES,
+        ),
+        Folder("SCENE_FOLDER", "--scene", "Or a folder", SCENE_FOLDERS, advanced=True),
+        Text(DATE.name, DATE.flag, "Or dates to search for one", DATE.help),
+        CATALOG,
+        BANDS,
+        *CHANGES,
         *GRID,
         *SAMPLING,
-        *LOOK,
+        *APPEARANCE,
         Raster(
             "MAP", "--map", "Rendered map", "For sd21 models: a GeoTIFF or MBTiles of the map.", advanced=True
         ),
@@ -120,6 +76,7 @@ SYNTH = Command(
         CLUSTER,
         MAX_AREA,
         OVERWRITE,
+        LABELS,
     ),
     "Synthetic imagery",
 )
@@ -131,14 +88,12 @@ SUPERRES = Command(
     "plausible, not observed. For analysis, set the denoising steps to 1, which adds no texture.",
     (
         Raster("INPUT", None, "Scene", "A raster file, or a COG on the web."),
-        File("PRODUCT", None, "Or a zipped product", "As downloaded.", filter="Sentinel-2 products (*.zip)"),
-        Folder("FOLDER", None, "Or a folder", "A .SAFE folder, or a folder of band files."),
+        File("PRODUCT", None, "Or a zipped product or NetCDF", "As downloaded.", filter=SCENE_FILES),
+        Folder("FOLDER", None, "Or a folder", SCENE_FOLDERS),
         *AREA,
         DATE,
         CATALOG,
-        Text(
-            "BANDS", "--bands", "Names of the input's bands", "In order, such as B4,B3,B2,B8.", advanced=True
-        ),
+        BANDS,
         Text("ONLY", "--only", "Bands to write", "Such as B4,B8; by default all.", advanced=True),
         Number(
             "SAMPLES",
@@ -155,6 +110,42 @@ SUPERRES = Command(
     ),
     "Enlarged scene",
 )
+EDIT = Command(
+    "edit",
+    "Paint a plan into an orthophoto",
+    "Paints the layers to add, and the ground to clear, into a real orthophoto, on its own grid and in its "
+    "own colours. The rest of the photo stays as it is.\nThe changes are invented, and the file is marked "
+    "as a composite.",
+    (
+        Raster("INPUT", None, "Orthophoto", "A raster file. It is left as it is.", required=True),
+        *CHANGES,
+        *OSM,
+        Text(BANDS.name, BANDS.flag, "Names of the photo's bands", "Such as blue,green,red.", advanced=True),
+        MODEL,
+        SEED,
+        STEPS,
+        DEVICE,
+        STYLE,
+        CLUSTER,
+        MAX_AREA,
+        OVERWRITE,
+        LABELS,
+    ),
+    "Edited orthophoto",
+)
+VIEW = Command(
+    "view",
+    "Make a page to show",
+    "Writes one web page that shows a raster, or swipes between two. It works offline, with no GIS, and "
+    "opens from the Results Viewer.",
+    (
+        Raster("INPUT", None, "Raster", "A raster file.", required=True, repeatable=True),
+        Raster("OTHER", None, "Raster to swipe to", "Of the same ground.", repeatable=True),
+        OVERWRITE,
+    ),
+    "Page",
+    writes="page",
+)
 RENDER = Command(
     "render",
     "Draw the map",
@@ -162,7 +153,9 @@ RENDER = Command(
     (
         *AREA,
         *OSM,
+        *CHANGES,
         *GRID,
+        SEED,
         Choice(
             "STYLE", "--style", "Style", "The bundled model's, or standard OSM.", choices=("geogen", "carto")
         ),
@@ -225,7 +218,7 @@ BUILD_DATASET = Command(
         OVERWRITE,
     ),
     "Dataset",
-    raster=False,
+    writes="folder",
 )
 TRAIN = Command(
     "train",
@@ -252,15 +245,15 @@ TRAIN = Command(
         OVERWRITE,
     ),
     "Tuned model",
-    raster=False,
+    writes="folder",
 )
 EVAL = Command(
     "eval",
     "Score a model",
     "Scores a model on the ground that a dataset holds out, beside baselines that use no model. It writes "
     "metrics.json, and a report with pictures that opens from the Results Viewer.",
-    (DATASET, *SAMPLING, *LOOK, OVERWRITE),
+    (DATASET, *SAMPLING, *APPEARANCE, OVERWRITE),
     "Evaluation",
-    raster=False,
+    writes="folder",
 )
-COMMANDS = (SYNTH, SUPERRES, RENDER, FETCH, BUILD_DATASET, TRAIN, EVAL)
+COMMANDS = (SYNTH, SUPERRES, EDIT, VIEW, RENDER, FETCH, BUILD_DATASET, TRAIN, EVAL)

@@ -9,7 +9,8 @@ from typing import Any, Dict, List
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from .locate import find_command, version_mismatch
+from .installer import update
+from .locate import find_command, private_environment, program_in, version_mismatch
 from .process import run
 
 
@@ -41,15 +42,18 @@ class _Listener:
 
 
 def run_geogen(words: List[str], outputs: List[Path], feedback: QgsProcessingFeedback) -> Dict[str, Any]:
-    """What the command prints for `--json`. It is told the first of `outputs`, and names any other itself."""
+    """What the command prints for `--json`. If it is cancelled, what it left of `outputs` is removed."""
     command = find_command()
     mismatch = version_mismatch(command, feedback)
+    if mismatch and Path(command).parent == program_in(private_environment(), "geogen").parent:
+        update(feedback)
+        mismatch = version_mismatch(command, feedback)
     if mismatch:
         feedback.pushWarning(mismatch)
 
     listener = _Listener(feedback)
     leftovers = [path for out in outputs for path in _own_files(out)]
-    arguments = [command, *words, f"--out={outputs[0]}", "--json"]
+    arguments = [command, *words, "--json"]
     try:
         code, output = run(arguments, feedback, listener, {"GEOGEN_PROGRESS": "json"})
     except QgsProcessingException:  # cancelled
@@ -68,7 +72,7 @@ def run_geogen(words: List[str], outputs: List[Path], feedback: QgsProcessingFee
 def _own_files(out: Path) -> List[Path]:
     """What a run that starts now may leave behind: a stopped command keeps its work, to resume from."""
     target = out.resolve()
-    scratch, lock = (target.with_name(f".{target.name}.{suffix}") for suffix in ("geogen", "lock"))
+    scratch, lock = (target.with_name(f".{target.name}.{suffix}") for suffix in ("geogen", "geogen.lock"))
     if os.path.lexists(scratch):  # another run's, which may still be going
         return []
     return [path for path in (target, scratch, lock) if not os.path.lexists(path)]

@@ -28,7 +28,7 @@ class Install(QgsProcessingAlgorithm):
             "You need no Python of your own, and nothing else on the computer changes.\n"
             "It downloads Python, PyTorch and other packages, which take about 2 GB on disk, "
             "or several more for a graphics card. Apple GPUs work without that option.\n"
-            "Run it again after updating the plugin."
+            "After the plugin is updated, the first run updates this by itself."
         )
 
     def flags(self) -> Any:

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from pathlib import Path
 from typing import List
 
@@ -9,11 +10,12 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from .about import FOLDER, VERSION
 from .locate import SETTING_PLACE, private_environment, program_in
-from .process import run
-from .uv import download_uv
+from .process import run, stop_if_cancelled
+from .uv import check_computer, download_uv
 
-PYTHON = "3.11"
-TORCH = "torch==2.13.0"
+PYTHON = "3.14"
+
+_busy = threading.Lock()
 
 
 def carried_package() -> Path:
@@ -28,10 +30,26 @@ def carried_package() -> Path:
     )
 
 
+def update(feedback: QgsProcessingFeedback) -> None:
+    """Replace an environment that another version of the plugin made. If that fails, the old one stays."""
+    feedback.pushInfo(f"Updating the plugin's own geogen to {VERSION}. This takes some minutes, once.")
+    torch = [
+        found.name for found in private_environment().glob("[Ll]ib/**/site-packages/torch-*+*.dist-info")
+    ]
+    try:
+        install(any("+cpu" not in build for build in torch), feedback)
+    except QgsProcessingException as error:
+        stop_if_cancelled(feedback)
+        feedback.pushWarning(f"geogen was not updated. {error}")
+
+
 def install(gpu: bool, feedback: QgsProcessingFeedback) -> Path:
     """The installed command. An earlier environment stays until the new one works."""
+    check_computer()
     package = carried_package()
     environment = private_environment()
+    if not _busy.acquire(blocking=False):
+        raise QgsProcessingException("Another task is installing geogen. Wait until it has finished.")
     try:
         environment.parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(dir=environment.parent))
@@ -47,6 +65,11 @@ def install(gpu: bool, feedback: QgsProcessingFeedback) -> Path:
             f"Cannot write to {environment.parent}: {error.strerror}. "
             "Check the free space, let any running geogen job finish, and try again."
         ) from None
+    finally:
+        _busy.release()
+    for fetched in environment.parent.glob("python/cpython-*"):
+        if not fetched.name.startswith(f"cpython-{PYTHON}"):  # only the replaced environment used it
+            shutil.rmtree(fetched, ignore_errors=True)
     feedback.setProgress(100)
     return program_in(environment, "geogen")
 
@@ -77,8 +100,8 @@ def _build(package: Path, gpu: bool, scratch: Path, feedback: QgsProcessingFeedb
     uv = [download_uv(scratch, feedback), "--directory", scratch]
     step("Getting Python", 10, *uv, "venv", "--no-project", "--relocatable", f"--python={PYTHON}", built)
     options = [f"--python={built}", f"--torch-backend={'auto' if gpu else 'cpu'}", "--compile-bytecode"]
-    step(
-        "Installing packages", 20, *uv, "pip", "install", *options, TORCH, f"geogen[all] @ {package.as_uri()}"
-    )
+    # Nothing may need a compiler: where a release has no wheel for this system, an earlier one is taken.
+    options += ["--only-binary=:all:", *(["--editable"] if package.is_dir() else [])]
+    step("Installing packages", 20, *uv, "pip", "install", *options, f"geogen[all] @ {package.as_uri()}")
     step("Starting geogen", 90, program_in(built, "geogen"), "models")
     return built

@@ -1,5 +1,6 @@
 """The kinds of option: each is a Processing parameter, and the arguments that its value becomes."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Sequence
@@ -14,6 +15,7 @@ from qgis.core import (
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterLayer,
@@ -33,6 +35,8 @@ class Run:
     feedback: QgsProcessingFeedback
     scratch: Path
     """For copies of layers; it goes when the run ends."""
+    outputs: Dict[str, str]
+    """The paths that the run will write, by the name of their parameter."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,10 @@ class Text:
     help: str = ""
     advanced: bool = False
     required: bool = False
+    repeatable: bool = False
+    """Whether another option may fill the same flag too."""
+    passed_on: bool = True
+    """False where another option reads this one's value."""
 
     def definition(self) -> Definition:
         definition = self.parameter()
@@ -56,9 +64,8 @@ class Text:
 
     def arguments(self, run: Run) -> List[str]:
         definition = self.parameter()
-        if run.parameters.get(self.name) in (None, "", []) and definition.defaultValue() is None:
-            return []
-        return self.spell(definition, run)
+        is_empty = run.parameters.get(self.name) in (None, "", []) and definition.defaultValue() is None
+        return self.spell(definition, run) if self.passed_on and not is_empty else []
 
     def parameter(self) -> Definition:
         return QgsProcessingParameterString(self.name, self.label, optional=not self.required)
@@ -129,6 +136,21 @@ class Folder(Text):
         return QgsProcessingParameterFile(self.name, self.label, compat.FOLDER, optional=not self.required)
 
 
+class Labels(Text):
+    def parameter(self) -> Definition:
+        kinds = "GeoTIFF (*.tif);;GeoPackage (*.gpkg);;All files (*.*)"
+        return QgsProcessingParameterFileDestination(
+            self.name, self.label, kinds, optional=True, createByDefault=False
+        )
+
+    def text(self, definition: Definition, run: Run) -> str:
+        # Kept, since a temporary output gets a new path each time that it is asked for.
+        path = QgsProcessingParameters.parameterAsFileOutput(definition, run.parameters, run.context)
+        if path:
+            run.outputs[self.name] = path
+        return path
+
+
 class Crs(Text):
     def parameter(self) -> Definition:
         return QgsProcessingParameterCrs(self.name, self.label, optional=True)
@@ -155,7 +177,7 @@ class Extent(Text):
 
 class Raster(Text):
     def parameter(self) -> Definition:
-        return QgsProcessingParameterRasterLayer(self.name, self.label, optional=True)
+        return QgsProcessingParameterRasterLayer(self.name, self.label, optional=not self.required)
 
     def spell(self, definition: Definition, run: Run) -> List[str]:
         layer = QgsProcessingParameters.parameterAsRasterLayer(definition, run.parameters, run.context)
@@ -175,6 +197,9 @@ class Polygons(Text):
         sources = self.sources(definition, run)
         if not sources or any(source is None for source in sources):
             raise self.unreadable()
+        return self.copies(sources, run)
+
+    def copies(self, sources: List[Any], run: Run) -> List[str]:
         path = run.scratch / f"{self.name.lower()}.gpkg"
         save_features(sources, path, run.context, run.feedback)
         return self.pair(path)
@@ -186,3 +211,25 @@ class VectorLayers(Polygons):
 
     def sources(self, definition: Definition, run: Run) -> List[Any]:
         return QgsProcessingParameters.parameterAsLayerList(definition, run.parameters, run.context)
+
+
+class Added(VectorLayers):
+    """Layers, each with its cover from the parameter `COVERS`."""
+
+    COVERS = "COVER"
+
+    def copies(self, sources: List[Any], run: Run) -> List[str]:
+        named = Text(self.COVERS, None, "")
+        covers = re.findall(r"[^,;\s][^,;]*", named.text(named.parameter(), run))
+        covers = covers * len(sources) if len(covers) == 1 else covers or [each.name() for each in sources]
+        if len(covers) != len(sources):
+            raise QgsProcessingException(
+                f"'{self.label}' has {len(sources)}, but {self.COVERS} names {len(covers)} covers. "
+                "Name one for all the layers, or one for each."
+            )
+        words: List[str] = []
+        for number, (cover, layer) in enumerate(zip(covers, sources), 1):
+            path = run.scratch / f"added-layer-{number}.gpkg"
+            save_features([layer], path, run.context, run.feedback)
+            words += self.pair(f"{cover.strip()}={path}")
+        return words

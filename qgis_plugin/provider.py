@@ -9,6 +9,7 @@ from .about import ICON, VERSION
 from .algorithm import CommandAlgorithm
 from .catalogue import COMMANDS
 from .install_algorithm import Install
+from .models_algorithm import ListModels
 
 
 class GeogenProvider(QgsProcessingProvider):
@@ -25,12 +26,13 @@ class GeogenProvider(QgsProcessingProvider):
         return QIcon(ICON)
 
     def supportedOutputRasterLayerExtensions(self) -> List[str]:
-        return ["tif", "tiff"]
+        return ["tif", "tiff", "png", "jpg", "jpeg", "mbtiles", "pmtiles", "nc", "zarr"]
 
     def supportsNonFileBasedOutput(self) -> bool:
         return False
 
     def loadAlgorithms(self) -> None:
         self.addAlgorithm(Install())
+        self.addAlgorithm(ListModels())
         for command in COMMANDS:
             self.addAlgorithm(CommandAlgorithm(command))

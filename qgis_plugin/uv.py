@@ -16,6 +16,7 @@ from .locate import SETTING_PLACE
 from .process import stop_if_cancelled
 
 VERSION = "0.14.0"
+DARWIN_OF_MACOS_14 = 23
 SERVER = "https://files.pythonhosted.org/packages"
 # uv's own wheels on PyPI: the folder, the platform tag and the SHA-256.
 WHEELS = {
@@ -51,13 +52,24 @@ def this_platform() -> str:
     return f"{sys.platform} {platform.machine()}"
 
 
-def pinned_wheel() -> Tuple[str, str]:
-    """The address and SHA-256 of the wheel for this computer."""
+def check_computer() -> None:
+    """Refuse one for which PyTorch has no build, before anything is downloaded."""
+    if sys.platform == "darwin":
+        needs = "geogen needs PyTorch, which is built only for Apple silicon with macOS 14 or newer."
+        if this_platform() not in WHEELS:
+            raise QgsProcessingException(f"This Mac has an Intel processor. {needs} Use another computer.")
+        # By the kernel's number, since macOS tells programs built for older ones that it is 10.16.
+        if int(platform.release().partition(".")[0]) < DARWIN_OF_MACOS_14:
+            raise QgsProcessingException(f"This Mac's macOS is too old. {needs} Update macOS, and try again.")
     if this_platform() not in WHEELS:
         raise QgsProcessingException(
             f"PyTorch has no current build for this computer ({this_platform()}). "
             f"If you can install geogen yourself, give its path under {SETTING_PLACE}."
         )
+
+
+def pinned_wheel() -> Tuple[str, str]:
+    """The address and SHA-256 of the wheel for this computer."""
     folder, tag, sha256 = WHEELS[this_platform()]
     return f"{SERVER}/{folder}/uv-{VERSION}-py3-none-{tag}.whl", sha256
 

@@ -6,7 +6,7 @@ import pytest
 import rasterio
 
 import geogen
-from tests.support.command_line import ROOT, SAMPLE_BOX, SAMPLE_MAP, imported, run
+from tests.support.command_line import ROOT, SAMPLE_BOX, SAMPLE_MAP, imported, invoke, run
 from tests.support.scripted_server import scripted_server
 
 
@@ -22,11 +22,14 @@ def test_help_loads_nothing_heavy(command):
     assert not imported(result) & {"torch", "numpy", "rasterio", "rich", "requests"}
 
 
-def test_models_prints_each_card():
-    cards = json.loads(run("models", "--json").stdout)["models"]
+def test_models_prints_a_row_each_and_the_whole_card_of_one_that_is_named():
+    cards = json.loads(invoke("models", "--json").stdout)["models"]
     assert {"synth", "superres"} == {card["task"] for card in cards}
-    text = run("models").stdout
-    for card in cards:
+    table = invoke("models").stdout.splitlines()
+    assert len(table) == len(cards) + 3
+    for card, row in zip(cards, table[1:], strict=False):
+        assert all(fact in row for fact in (card["name"], *card["styles"]))
+        text = invoke("models", card["name"]).stdout
         assert all(fact in text for fact in (card["name"], *card["credits"], *card["limits"]))
 
 

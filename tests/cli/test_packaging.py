@@ -1,22 +1,27 @@
 """The wheel, built from a copy of the sources and run away from them, on the dependencies already here."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 import rasterio
+from packaging.requirements import Requirement
 
 from tests.support.command_line import ROOT, SAMPLE_BOX, SAMPLE_MAP, run
 
 PACKAGES = {"geogen": "geogen", "cli": "geogen_cli"}
 
 
-def pip(*words):
-    subprocess.run([sys.executable, "-m", "pip", *words, "--no-deps", "--no-index", "--quiet"], check=True)
+def uv(*words):
+    offline = ["--python", sys.executable, "--offline", "--no-cache", "--quiet"]
+    subprocess.run([sys.executable, "-m", "uv", *words, *offline], check=True)
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +36,8 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel(source):
-    pip("wheel", source, "--no-build-isolation", "--wheel-dir", source / "dist")
-    [path] = (source / "dist").iterdir()
+    uv("build", source, "--wheel", "--no-build-isolation")
+    [path] = (source / "dist").glob("*.whl")
     return path
 
 
@@ -54,7 +59,7 @@ def test_the_wheel_holds_every_file_and_no_stray_package(source, wheel):
 
 def test_the_installed_command_runs_with_its_own_weights(wheel, tmp_path):
     site = tmp_path / "site"
-    pip("install", wheel, "--target", site, "--no-compile")
+    uv("pip", "install", wheel, "--target", site, "--no-deps")
     away = {"command": list((site / "bin").glob("geogen*")), "cwd": tmp_path, "PYTHONPATH": str(site)}
     cards = json.loads(run("models", "--json", **away).stdout)["models"]
     assert all(Path(card["path"]).is_relative_to(site) for card in cards)
@@ -67,11 +72,30 @@ def test_the_installed_command_runs_with_its_own_weights(wheel, tmp_path):
 
 
 def test_both_jobs_run_from_python_without_any_extra(tmp_path):
-    extras = ["accelerate", "dask", "diffusers", "distributed", "scipy", "skimage", "transformers"]
+    """Python is shown only the packages that the base install brings."""
+    needed, waiting = set(), [("geogen", "")]
+    base = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+    while waiting:
+        name, extra = waiting.pop()
+        for each in map(Requirement, base if name == "geogen" else metadata.requires(name) or []):
+            if each.marker is None or each.marker.evaluate({"extra": extra}):
+                new = {(each.name, extra) for extra in ("", *each.extras)} - needed
+                needed |= new
+                waiting += new
+    site = tmp_path / "site"
+    site.mkdir()
+    for name in {name for name, _ in needed}:
+        package = metadata.distribution(name)
+        for top in {file.parts[0] for file in package.files} - {
+            "..",
+            *(each.name for each in site.iterdir()),
+        }:
+            (site / top).symlink_to(package.locate_file(top))
     code = (
-        f"import sys; sys.modules.update(dict.fromkeys({extras})); import geogen;"
+        "import sys, geogen;"
         "coarse = geogen.synth(bbox=sys.argv[1], osm=sys.argv[2], res=10, out='coarse.tif');"
-        "print(geogen.superres(coarse).size / coarse.size)"
+        "print(geogen.superres(coarse).size / coarse.size, callable(geogen.fetch))"
     )
-    result = run(SAMPLE_BOX, SAMPLE_MAP, command=[sys.executable, "-c", code], cwd=tmp_path)
-    assert result.stdout == "16.0\n", result.stderr
+    python = [sys.executable, "-S", "-c", code]
+    result = run(SAMPLE_BOX, SAMPLE_MAP, command=python, cwd=tmp_path, PYTHONPATH=f"{ROOT}{os.pathsep}{site}")
+    assert result.stdout == "16.0 True\n", result.stderr

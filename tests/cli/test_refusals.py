@@ -7,11 +7,9 @@ import subprocess
 import sys
 
 import pytest
-from geogen_cli.app import app
-from typer.testing import CliRunner
 
 import geogen
-from tests.support.command_line import COMMAND, SAMPLE_BOX, SAMPLE_MAP, run
+from tests.support.command_line import COMMAND, SAMPLE_BOX, SAMPLE_MAP, invoke
 from tests.support.scripted_server import scripted_server
 
 TIMED_OUT = {"elements": [], "remark": 'runtime error: Query timed out in "query" after 181 seconds.'}
@@ -28,8 +26,8 @@ def refusal(tmp_path):
     def attempt(*words):
         folder = tmp_path / "out"
         folder.mkdir()
-        result = run("synth", *words, "--out", "sat.tif", "--json", cwd=folder)
-        assert (result.returncode, result.stdout, list(folder.iterdir())) == (1, "", [])
+        result = invoke("synth", *words, "--out", folder / "sat.tif", "--json")
+        assert (result.exit_code, result.stdout, list(folder.iterdir())) == (1, "", [])
         [message] = result.stderr.splitlines()
         assert message.startswith("Error: ")
         return message
@@ -62,6 +60,10 @@ def test_a_truncated_map(refusal, tmp_path):
     assert "cut.geojson" in refusal("--bbox", SAMPLE_BOX, "--osm", tmp_path / "cut.geojson")
 
 
+def test_a_name_that_is_not_utf8(refusal):
+    assert "'K\\udcf6ln.osm' is not UTF-8" in refusal("--bbox", SAMPLE_BOX, "--osm", "K\udcf6ln.osm")
+
+
 def test_an_overpass_timeout_that_answers_200(refusal, overpass):
     assert "Query timed out" in refusal("--bbox", SAMPLE_BOX, "--overpass-url", overpass.url)
 
@@ -70,6 +72,7 @@ def test_an_overpass_timeout_that_answers_200(refusal, overpass):
     ("error", "status", "words"),
     [
         (OSError(errno.ENOSPC, "No space left on device", "a.tif"), 1, "No space left on device: a.tif"),
+        (UnicodeEncodeError("utf-8", "K\udcf6ln", 1, 2, "surrogates not allowed"), 1, "is not UTF-8"),
         (MemoryError(), 1, "Out of memory"),
         (KeyboardInterrupt(), 130, "Stopped"),
         (RuntimeError("two\nlines https://me:hush@host/x"), 1, "RuntimeError: two lines (address)"),
@@ -80,7 +83,7 @@ def test_any_other_failure_is_one_line_too(monkeypatch, error, status, words):
         raise error
 
     monkeypatch.setattr(geogen, "models", fail)
-    result = CliRunner().invoke(app, ["models"])
+    result = invoke("models")
     [message] = result.stderr.splitlines()
     assert (result.exit_code, words in message) == (status, True)
 

@@ -38,7 +38,7 @@ def assert_same_raster(path, expected):
 
 def test_the_provider_lists_every_algorithm(qgis_process):
     algorithms = json.loads(qgis_process("list", "--json").stdout)["providers"]["geogen"]["algorithms"]
-    names = ["dataset", "eval", "fetch", "install", "render", "superres", "synth", "train"]
+    names = "dataset edit eval fetch install models render superres synth train view".split()  # noqa: SIM905
     assert sorted(algorithms) == [f"geogen:{name}" for name in names]
 
 

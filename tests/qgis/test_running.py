@@ -1,13 +1,12 @@
 """Finding, calling and stopping the command."""
 
-import subprocess
-
 import numpy as np
 import psutil
 import pytest
 
 import geogen
-from tests.support.qgis_host import GEOGEN, PREFIX, recorded, write_command, write_recorder
+from tests.support.command_line import invoke
+from tests.support.qgis_host import PREFIX, recorded, write_command, write_recorder
 
 BOX = "-1.5,-1.25,48,48.125 [EPSG:4326]"
 
@@ -56,8 +55,30 @@ def test_a_crash_is_an_error(render, folder):
 def test_every_flag_is_one_that_the_command_takes(qgis):
     for name, flags in qgis.flags().items():
         commands = [[name, "synth"], [name, "superres"]] if name == "dataset" else [[name]]
-        usage = " ".join(subprocess.check_output([GEOGEN, *words, "--help"], text=True) for words in commands)
+        usage = " ".join(invoke(*words, "--help").stdout for words in commands)
         assert set(flags) <= set(usage.split())
+
+
+def test_the_models_are_listed_with_their_landscapes(qgis):
+    outcome = qgis.run("models", {})
+    assert outcome["results"] == {"MODELS": ", ".join(model.card.name for model in geogen.models())}
+    assert any("pardubice" in line for line in outcome["log"])
+
+
+@pytest.mark.parametrize(
+    ("covers", "expected"),
+    [("", ["water", "forest"]), ("building", ["building"] * 2), ("road , water", ["road", "water"])],
+)
+def test_each_added_layer_gets_its_cover(qgis, village, folder, covers, expected):
+    layers = [{"memory": village, "name": name} for name in ("water", "forest")]
+    parameters = {"ADD": layers, "COVER": covers, "OUTPUT": folder / "map.tif"}
+    words = recorded(qgis.run("render", parameters, setting=write_recorder(folder / "geogen")))["argv"]
+    assert [word.split("=")[1] for word in words if word.startswith("--add=")] == expected
+
+
+def test_too_many_covers_are_refused(qgis, village, folder):
+    parameters = {"ADD": [{"memory": village}], "COVER": "road,water", "OUTPUT": folder / "map.tif"}
+    assert "names 2 covers" in qgis.run("render", parameters)["error"]
 
 
 @pytest.mark.parametrize(

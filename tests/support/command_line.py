@@ -5,6 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from geogen_cli.app import app
+from typer.testing import CliRunner
+
 ROOT = Path(__file__).parents[2]
 SAMPLE_MAP = ROOT / "sample_aoi" / "map.geojson"
 SAMPLE_BOX = "15.006,50.016,15.008,50.0172"
@@ -20,6 +23,11 @@ def run(*words, cwd=None, command=COMMAND, **environment):
         encoding="utf-8",
         timeout=300,
     )
+
+
+def invoke(*words):
+    """The same within this process, which is far quicker. The result has `exit_code`."""
+    return CliRunner().invoke(app, list(map(str, words)))
 
 
 def imported(result):

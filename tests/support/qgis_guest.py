@@ -62,7 +62,7 @@ def value_of(given):
     if "load" in given:
         return QgsProcessingOutputLayerDefinition(given["load"], QgsProject.instance())
     if "memory" in given:
-        layer = QgsVectorLayer(given["memory"], "scratch").materialize(QgsFeatureRequest())
+        layer = QgsVectorLayer(given["memory"], given.get("name", "scratch")).materialize(QgsFeatureRequest())
     else:
         layer = QgsRasterLayer(given["raster"], "backdrop", given.get("provider", "gdal"))
     assert layer.isValid()
@@ -89,21 +89,22 @@ def run(name, parameters, variables=None, setting="", cancel_at=None):
             error = str(failure)
     outcome = {"results": results, "error": error, "log": feedback.log, "warnings": feedback.warnings}
     outcome["percents"] = feedback.percents
+    outcome["loaded"] = sorted(context.layersToLoadOnCompletion())
     for path, details in context.layersToLoadOnCompletion().items():
-        if error is None:
+        if error is None and details.postProcessor():
             layer = QgsRasterLayer(path)
             details.postProcessor().postProcessLayer(layer, context, feedback)
-            outcome["layer"] = look(layer)
+            outcome["layer"] = appearance(layer)
     return outcome
 
 
 def styled(path, bands):
     layer = QgsRasterLayer(path)
     module("styling").draw(layer, bands)
-    return look(layer)
+    return appearance(layer)
 
 
-def look(layer):
+def appearance(layer):
     """The layer's metadata, and 8 × 8 pixels of it on a magenta canvas."""
     settings = QgsMapSettings()
     settings.setLayers([layer])
@@ -117,18 +118,25 @@ def look(layer):
     image, metadata = job.renderedImage(), layer.metadata()
     return {
         "pixels": [[image.pixelColor(x, y).getRgb()[:3] for x in range(8)] for y in range(8)],
+        "crs": layer.crs().authid(),
+        "centre": [layer.extent().center().x(), layer.extent().center().y()],
         "abstract": metadata.abstract(),
         "rights": metadata.rights(),
     }
 
 
-def install(server, sha256=None, parameters=None, **keywords):
+def install(server, python, sha256=None, parameters=None, name="install", mac=None, **keywords):
     """With uv from a test's server, and the pinned checksum unless another is given."""
     uv = module("uv")
-    folder, tag, pinned = uv.WHEELS[uv.this_platform()]
-    wheels = {uv.this_platform(): (folder, tag, sha256 or pinned)}
-    with mock.patch.multiple(uv, SERVER=server, WHEELS=wheels):
-        return run("install", parameters or {}, **keywords)
+    wheels = {system: (folder, tag, sha256 or pinned) for system, (folder, tag, pinned) in uv.WHEELS.items()}
+    changes = {"SERVER": server, "WHEELS": wheels}
+    if mac:
+        changes["sys"] = mock.Mock(platform="darwin")
+        changes["platform"] = mock.Mock(
+            version=lambda: mac[0], release=lambda: mac[1], machine=lambda: "x86_64"
+        )
+    with mock.patch.multiple(uv, **changes), mock.patch.object(module("installer"), "PYTHON", python):
+        return run(name, parameters or {}, **keywords)
 
 
 def private_environment():
