@@ -58,6 +58,8 @@ class Card:
             raise ValueError('"defaults" gives no "steps" of 1 or more')
         if card.defaults.get("style") not in (None, *card.styles):
             raise ValueError('the default "style" is not among "styles"')
+        if card.task == "synth" and card.map_style is None:
+            raise ValueError('"map_style" is missing')
         return card
 
     @property

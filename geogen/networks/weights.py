@@ -22,7 +22,12 @@ def save_weights(tensors: Mapping[str, Tensor], folder: Path) -> None:
 def stored_weights(folder: Path) -> Iterator[dict[str, Tensor]]:
     """The folder's tensors in single precision. Within the block, a misfit is a plain error."""
     try:
-        yield {name: tensor.float() for name, tensor in load_file(folder / WEIGHTS_FILE).items()}
+        tensors = {name: tensor.float() for name, tensor in load_file(folder / WEIGHTS_FILE).items()}
+        for name, tensor in tensors.items():
+            # A palette marks with NaN the covers that it has no colour for.
+            if not name.startswith("palette.") and not tensor.sum().isfinite():
+                raise ValueError(f"{name} is not finite")
+        yield tensors
     except torch.OutOfMemoryError:
         raise
     except (OSError, SafetensorError, RuntimeError, LookupError, TypeError, ValueError) as error:
