@@ -27,6 +27,7 @@ COLUMN_TYPES = {
     "crosswise": np.bool_,
     "colours": np.int64,
     "lanes": np.int64,
+    "one_way": np.bool_,
     "ids": object,
     "keys": np.int64,
     "areas": np.float64,
@@ -65,6 +66,7 @@ class Features:
     crosswise: NDArray[np.bool_]
     colours: NDArray[np.int64]
     lanes: NDArray[np.int64]
+    one_way: NDArray[np.bool_]
     ids: NDArray[np.object_]
     keys: NDArray[np.int64]
     """From the id, so that reshaping a feature keeps its colour; else from its cover and box."""

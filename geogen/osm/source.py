@@ -13,6 +13,7 @@ from geogen.errors import InputError
 from geogen.osm.bounds import Bounds
 from geogen.osm.cached import index_of_file
 from geogen.osm.draw import carto, ground
+from geogen.osm.draw.placed import Placed
 from geogen.osm.draw.view import Plane, View
 from geogen.osm.features import Features
 from geogen.osm.index import Index
@@ -51,7 +52,7 @@ class MapSource:
     ) -> Layout:
         """`fields` splits unmapped land into invented parcels and hedges: for drawing, not for training."""
         view = View(geobox, self.plane)
-        return ground.draw_layout(self._features(view, ground.margin(view)), view, fields)
+        return ground.draw_layout(Placed.of(self._features(view, reach(view)), view), view, fields)
 
     def picture(
         self, geobox: GeoBox, style: str = "geogen", *, infill: int | None = None

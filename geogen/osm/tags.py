@@ -53,6 +53,7 @@ class Symbol(NamedTuple):
     """As 0xRRGGBB."""
     lanes: int = 0
     """How many a road has marked on it."""
+    one_way: bool = False
 
 
 SEA = Symbol("natural=sea", "sea")
@@ -139,7 +140,7 @@ def _symbol(tags: Tags, kind: str, cover: str, width: float = 0.0, level: int = 
     if COVERS[COVER_INDEX[cover]].kind == "building" and not width:
         crosswise = buildings.is_crosswise(tags)
         return symbol._replace(height=buildings.height(tags), roof=buildings.roof(tags), crosswise=crosswise)
-    return symbol._replace(lanes=_marked_lanes(tags, cover, width))
+    return symbol._replace(lanes=_marked_lanes(tags, cover, width), one_way=is_set(tags, "oneway"))
 
 
 def _marked_lanes(tags: Tags, cover: str, width: float) -> int:

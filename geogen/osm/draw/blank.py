@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from geogen.osm.draw.scanline import Edges, fill, join
+from geogen.osm.draw.lattice import Lattice
+from geogen.osm.draw.scanline import Edges, join
 from geogen.osm.draw.view import View, moved
 
 _CELL = 3.0
@@ -35,17 +36,15 @@ def reach(view: View) -> float:
 def narrow_ground(outlines: Edges, has_garden: NDArray[np.bool_], view: View) -> Edges:
     """Outlines, owned by OPEN and GARDEN, of all in view that is not wide and blank."""
     cell = cell_metres(view)
-    west, south, east, north = np.floor(np.array(view.bounds(reach(view))) / cell).astype(int)
-    corner = complex(west, south)
-    cells = moved(outlines.owned_by(has_garden + 1), lambda points: points / cell - corner)
-    drawn = fill(cells, (north - south + 1, east - west + 1))
+    lattice = Lattice.over(view.bounds(reach(view)), cell)
+    drawn = lattice.fill(outlines.owned_by(has_garden + 1))
     gardens = _distance(drawn == 2, cell) <= _GARDEN
     room = _distance(gardens | (drawn > 0), cell)
     centres = (room > _WIDE) & (_distance(room > _FIELD, cell) <= _NEAR_FIELD)
     # Growing back a little further lets fields reach the roads and most of the way into corners.
     wide = _distance(centres, cell) <= _WIDE + 2 * cell
     traced = join([_trace(~wide, OPEN), _trace(gardens, GARDEN)])
-    return moved(traced, lambda points: (points + corner + 0.5 + 0.5j) * cell)
+    return moved(traced, lambda cells: lattice.to_plane(cells + 0.5 + 0.5j))
 
 
 def _distance(mask: NDArray[np.bool_], cell: float) -> NDArray[np.floating]:

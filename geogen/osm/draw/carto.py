@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterator
 from enum import IntEnum, auto
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geogen.core.landcover import COVERS, paint
+from geogen.core.landcover import COVER_INDEX, COVERS, paint
 from geogen.osm.draw import carto_style as style
 from geogen.osm.draw.scanline import join
+from geogen.osm.draw.shapes import NO_SHAPES, Shapes
 from geogen.osm.draw.strokes import dash, stroke
 from geogen.osm.draw.view import View
 from geogen.osm.features import Features
@@ -50,12 +52,14 @@ def margin(view: View) -> float:
     return min(20 * view.pixel_metres, 1000) + 120
 
 
-def draw_carto(features: Features, view: View) -> NDArray[np.uint8]:
+def draw_carto(features: Features, view: View, infill: Shapes = NO_SHAPES) -> NDArray[np.uint8]:
     zoom = round(math.log2(_ZOOM_0_PIXEL * math.cos(math.radians(view.plane.centre[1])) / view.pixel_metres))
-    coats = sorted(_coats(features, zoom, view.pixel_metres))
+    buildings = infill[infill.covers == COVER_INDEX["building"]]
+    coats = sorted(_coats(features, buildings, zoom, view.pixel_metres))
     widths = np.array([coat.width for coat in coats])
     dashes = np.reshape([coat.dash for coat in coats], (-1, 2))
-    edges = view.edges(features.geometries).repeated(np.array([coat.feature for coat in coats], np.int64))
+    edges = join([view.edges(features.geometries), buildings.outlines().shifted(len(features))])
+    edges = edges.repeated(np.array([coat.feature for coat in coats], np.int64))
 
     bounds = view.bounds(margin(view))
     is_line, is_dashed = widths[edges.owner] > 0, dashes[edges.owner, 0] > 0
@@ -68,7 +72,7 @@ def draw_carto(features: Features, view: View) -> NDArray[np.uint8]:
     return paint(regions, np.frombuffer(colours, np.uint8).reshape(-1, 3))
 
 
-def _coats(features: Features, zoom: int, pixel: float) -> Iterator[_Coat]:
+def _coats(features: Features, buildings: Shapes, zoom: int, pixel: float) -> Iterator[_Coat]:
     nearest = min(max(zoom, style.ZOOMS[0]), style.ZOOMS[-1])
     column = style.ZOOMS.index(nearest)
     # Beyond the table, lines thin quickly when zooming out and thicken slowly when zooming in.
@@ -82,7 +86,8 @@ def _coats(features: Features, zoom: int, pixel: float) -> Iterator[_Coat]:
         features.areas,
     )
     rows = zip(*(column.tolist() for column in columns), strict=True)
-    for feature, (kind, cover, width, level, key, area) in enumerate(rows):
+    invented = (("building=yes", COVER_INDEX["building"], 0, 0, key, 0) for key in buildings.keys.tolist())
+    for feature, (kind, cover, width, level, key, area) in enumerate(chain(rows, invented)):
         if width and (line := style.LINES.get(kind)):
             yield from _line_coats(line, _RANKS[kind], level, feature, column, unit)
         elif fill := style.FILLS.get(kind):

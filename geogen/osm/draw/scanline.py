@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from geogen.osm.bounds import Bounds
 
@@ -23,14 +23,17 @@ class Edges(NamedTuple):
     end: NDArray[np.complex128]
     owner: NDArray[np.int64]
 
-    def where(self, chosen: NDArray[np.bool_]) -> Edges:
+    def where(self, chosen: NDArray[np.bool_] | NDArray[np.int64]) -> Edges:
         return Edges(self.start[chosen], self.end[chosen], self.owner[chosen])
 
-    def meet(self, bounds: Bounds) -> NDArray[np.bool_]:
-        """Whether each one's box meets `bounds`."""
+    def meet(self, bounds: Bounds, margin: ArrayLike = 0.0) -> NDArray[np.bool_]:
+        """Whether each one's box comes within `margin` of `bounds`."""
         west, south, east, north = bounds
-        x, y = np.sort([self.start.real, self.end.real], 0), np.sort([self.start.imag, self.end.imag], 0)
-        return (x[1] >= west) & (x[0] <= east) & (y[1] >= south) & (y[0] <= north)
+        offsets, steps = self.start + self.end - complex(west + east, south + north), self.end - self.start
+        slack = 2 * np.asarray(margin)
+        return (abs(offsets.real) - abs(steps.real) <= east - west + slack) & (
+            abs(offsets.imag) - abs(steps.imag) <= north - south + slack
+        )
 
     def headings(self, count: int) -> NDArray[np.float64]:
         """For each of `count` owners, the angle of its longest edge, from 0 to π; 0 if it has none."""
@@ -56,6 +59,14 @@ class Edges(NamedTuple):
         return self._replace(owner=owners[self.owner])
 
 
+class Overlay(NamedTuple):
+    """Owners from `first` on show only where the highest of the others is in their own group."""
+
+    first: int
+    groups: NDArray[np.int32]
+    """By owner."""
+
+
 def join(parts: Iterable[Edges]) -> Edges:
     return Edges(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -70,7 +81,7 @@ def ranges(first: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.in
     return np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
 
 
-def fill(outlines: Edges, shape: tuple[int, int]) -> NDArray[np.int32]:
+def fill(outlines: Edges, shape: tuple[int, int], overlay: Overlay | None = None) -> NDArray[np.int32]:
     """At each sample, the highest owner whose outline winds round it, else 0. Points are column + i·row."""
     size = shape[0] * shape[1]
     starts, ends, owners = _spans(outlines, shape)
@@ -83,12 +94,23 @@ def fill(outlines: Edges, shape: tuple[int, int]) -> NDArray[np.int32]:
     first, last = rank[:-2].reshape(2, -1)
     counts = np.maximum(last - first, 0)
     top = np.zeros(len(cuts) - 1, np.int32)
-    np.maximum.at(top, ranges(first, counts), owners.astype(np.int32).repeat(counts))
+    runs, owners = ranges(first, counts), owners.astype(np.int32).repeat(counts)
+    split = owners.searchsorted(np.int32(overlay.first)) if overlay else len(owners)
+    np.maximum.at(top, runs[:split], owners[:split])
+    if overlay:
+        runs, owners = runs[split:], owners[split:]
+        np.maximum.at(top, runs, owners * (overlay.groups[top[runs]] == overlay.groups[owners]))
     return top.repeat(np.diff(cuts)).reshape(shape)
 
 
+def samples_inside(outlines: Edges, shape: tuple[int, int]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The flat position of each sample that an outline winds round, and its owner, overlaps included."""
+    starts, ends, owners = _spans(outlines, shape)
+    return ranges(starts, ends - starts), owners.repeat(ends - starts)
+
+
 def _spans(outlines: Edges, shape: tuple[int, int]) -> tuple[NDArray[np.int64], ...]:
-    """Each owner's stretches along the rows, as flat start and end positions."""
+    """Each owner's stretches along the rows, as flat start and end positions, in the order of owners."""
     height, width = shape
     start, end = (np.round(points * _SUBSAMPLES) / _SUBSAMPLES for points in outlines[:2])
     down = end.imag > start.imag

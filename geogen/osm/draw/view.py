@@ -17,7 +17,7 @@ from pyproj import Transformer
 from geogen.aoi.projections import centre, ground_scale, local_crs
 from geogen.core.landcover import SUPERSAMPLING
 from geogen.osm.bounds import Bounds
-from geogen.osm.draw.scanline import Edges, fill
+from geogen.osm.draw.scanline import Edges, Overlay, fill
 
 Points = NDArray[np.complex128]
 LONLAT = "EPSG:4326"
@@ -115,10 +115,13 @@ class View:
         starts = np.concatenate([joined, lone])
         return Edges(points[starts], points[np.concatenate([joined + 1, lone])], owners[starts])
 
-    def fill(self, outlines: Edges, samples: int = SUPERSAMPLING) -> NDArray[np.int32]:
+    def fill(
+        self, outlines: Edges, samples: int = SUPERSAMPLING, overlay: Overlay | None = None
+    ) -> NDArray[np.int32]:
         """Draw outlines on the plane into the window, at `samples` along each pixel's side."""
-        to_pixels = ~self.geobox.affine
-        placed = moved(
-            outlines, lambda points: samples * _apply(to_pixels, reproject(points, self.plane.crs, self._crs))
-        )
-        return fill(placed, (self.geobox.height * samples, self.geobox.width * samples))
+        placed = moved(outlines, lambda points: samples * self.to_pixels(points))
+        return fill(placed, (self.geobox.height * samples, self.geobox.width * samples), overlay)
+
+    def to_pixels(self, points: Points) -> Points:
+        """From the plane to the window's column + i·row."""
+        return _apply(~self.geobox.affine, reproject(points, self.plane.crs, self._crs))
