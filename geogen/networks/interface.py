@@ -1,5 +1,6 @@
 """What a job needs to know of a model, whatever its preset. Arrays in, arrays out, and no torch."""
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import Literal, Protocol
 
@@ -89,6 +90,8 @@ class Synthesizer(Protocol):
     """A map-to-imagery model, loaded with one run's settings. Safe to call from several threads."""
 
     tiling: Tiling
+    sun: tuple[float, float] | None
+    """The shadow of one metre's height, in pixels down and right, where the model draws by heights."""
 
     def __call__(
         self, drawn: Layout | NDArray[np.uint8], origin: Origin, scene: SceneColours | None = None
@@ -103,6 +106,13 @@ class Synthesizer(Protocol):
         """Those that the scene shows and the map lacks. They are complete within the context."""
 
 
+type Draw = Callable[[int | None], NDArray[np.float32]]
+"""For a sample's number, or None for the mean: the `SLOTS` at `SCALE` times the resolution, less the context.
+
+They are not yet projected, so the smooth surface beneath the detail may be left out.
+"""
+
+
 class Enlarger(Protocol):
     """A super-resolution model, loaded with one run's settings. Safe to call from several threads."""
 
@@ -111,16 +121,10 @@ class Enlarger(Protocol):
     """Whether it can give the posterior mean."""
 
     def __call__(
-        self,
-        low: NDArray[np.float32],
-        present: tuple[bool, ...],
-        origin: Origin,
-        metadata: Metadata,
-        sample: int | None = 0,
-    ) -> NDArray[np.float32]:
-        """The `SLOTS` at `SCALE` times the resolution, less the context, and not yet projected.
+        self, low: NDArray[np.float32], present: tuple[bool, ...], origin: Origin, metadata: Metadata
+    ) -> Draw:
+        """Does the work that all draws of one window share.
 
         `low` is (4, height, width) with the context, finite everywhere, and scaled so that 0 is about black
         and 1 about white (0.3 reflectance, or 255). Absent slots are ignored, and their result is undefined.
-        `sample` picks another draw of the noise, or with None the mean.
         """

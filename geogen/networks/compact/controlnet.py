@@ -9,8 +9,10 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pixel_shuffle, pixel_unshuffle, silu
+from torch.nn.functional import pad, pixel_shuffle, pixel_unshuffle, silu
 
+from geogen.networks.compact.relief import sunlit
+from geogen.networks.compact.scene import RoofFinder, Unmixer
 from geogen.networks.layers.embeddings import TimestepEmbedding
 from geogen.networks.layers.wavelets import wavelet_details
 
@@ -24,6 +26,40 @@ ORIENTATIONS = 8
 _EMBEDDING = 64
 _DETAIL = 8
 _REFINER = 16
+_HINTS = 40
+
+
+@dataclass(frozen=True)
+class Guide:
+    """All that the network is told about the ground."""
+
+    pictures: Tensor
+    """The map and the tint, as six channels from -1 to 1."""
+    hints: Tensor | None
+    """The relief and the scene, folded. A model that takes no scene has neither."""
+
+    @classmethod
+    def of(
+        cls,
+        drawn: Tensor,
+        tint: Tensor,
+        relief: Tensor | None,
+        detail: Tensor | None = None,
+        clear: Tensor | None = None,
+    ) -> Guide:
+        """`drawn` and `tint` run from 0 to 1. The scene's `detail` counts as far as it is `clear`."""
+        hints = None
+        if relief is not None:
+            tint = sunlit(tint, relief).clamp_(0, 1)
+            hints = pixel_unshuffle(relief * relief.new_tensor([4, 1])[:, None, None], FOLD)
+            if detail is not None and clear is not None:
+                hints = torch.cat([hints, detail * clear, 2 * clear], 1)
+            hints = pad(hints, (0, 0, 0, 0, 0, _HINTS - hints.shape[1]))
+        return cls(torch.cat([drawn, tint], 1).mul_(2).sub_(1), hints)
+
+    @property
+    def tint(self) -> Tensor:
+        return self.pictures[:, 3:]
 
 
 @dataclass(frozen=True)
@@ -88,7 +124,9 @@ class Branch(nn.Module):
 class DualControlNet(nn.Module):
     """Predicts the clean image's difference from the tint, times `RESIDUAL_GAIN`."""
 
-    def __init__(self, styles: int, widths: Sequence[int], depth: int, branches: Sequence[str]) -> None:
+    def __init__(
+        self, styles: int, widths: Sequence[int], depth: int, branches: Sequence[str], scene_width: int = 0
+    ) -> None:
         super().__init__()
         self.stride = FOLD * 2 ** (len(widths) - 1)
         self.branches = nn.ModuleDict({name: Branch(widths) for name in branches})
@@ -102,24 +140,37 @@ class DualControlNet(nn.Module):
         self.decoder = nn.ModuleList(nn.ModuleList(Block(width) for _ in range(depth)) for width in widths)
         self.head = nn.Conv2d(widths[0], (_DETAIL + 2) * FOLD**2, 1)
         self.refiner = nn.Sequential(_conv(_DETAIL + 2 + 6, _REFINER), nn.SiLU(True), _conv(_REFINER, 3))
+        if scene_width:
+            self.add_scene_parts(scene_width)
+
+    def add_scene_parts(self, width: int) -> None:
+        """They start silent, so that a model trained without them can be tuned."""
+        self.hints = _conv(_HINTS, self.stem.out_channels)
+        for parameter in self.hints.parameters():
+            nn.init.zeros_(parameter)
+        self.unmixer, self.finder = Unmixer(width), RoofFinder(width)
 
     def adapters(self) -> Iterator[nn.Parameter]:
-        """What tuning for a region trains: the branches, and the style's way into each block."""
+        """What tuning for a region trains: all but the U-Net, and the style's way into each of its blocks."""
         for name, parameter in self.named_parameters():
-            if name.startswith(("branches.", "settings", "head.", "refiner.")) or ".shift." in name:
+            if not name.startswith(("time.", "stem.", "encoder.", "downs.", "ups.", "decoder.")) or (
+                ".shift." in name
+            ):
                 yield parameter
 
     def condition(
-        self, guide: Tensor, style: Tensor, orientation: Tensor, weights: dict[str, float] | dict[str, Tensor]
+        self, guide: Guide, style: Tensor, orientation: Tensor, weights: dict[str, float] | dict[str, Tensor]
     ) -> Conditions:
-        """`guide` is the map and the tint; `weights` holds each branch's weight, or one a sample."""
-        drawn, controls = guide[:, :3], []
+        """`weights` holds each branch's weight, or one a sample."""
+        drawn, controls = guide.pictures[:, :3], []
         for name, branch in self.branches.items():
             residuals = branch(drawn if name == "map" else 2 * wavelet_details(drawn))
             weight = torch.as_tensor(weights[name]).to(residuals[0]).reshape(-1, 1, 1, 1)
             controls.append([residual * weight for residual in residuals])
         summed = [sum(level[1:], level[0]) for level in zip(*controls, strict=True)]
-        return Conditions(guide.to(summed[0].dtype), summed, self.settings[style, orientation])
+        if guide.hints is not None:
+            summed[0] = summed[0] + self.hints(guide.hints.contiguous(memory_format=torch.channels_last))
+        return Conditions(guide.pictures.to(summed[0].dtype), summed, self.settings[style, orientation])
 
     def forward(self, state: Tensor, time: Tensor, conditions: Conditions) -> Tensor:
         embedding = silu(self.time(time) + conditions.setting)

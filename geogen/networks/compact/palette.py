@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from geogen.core.hashing import salted
+from geogen.core.hashing import mix, salted, uniform
 from geogen.core.landcover import COVER_INDEX, COVERS, Layout
 from geogen.networks.compact.furrows import furrows
+from geogen.networks.compact.relief import IS_BUILDING, Sun
 from geogen.networks.interface import Origin
 from geogen.networks.noise import position_noise
 
@@ -24,7 +25,18 @@ MOTTLED = np.isin(
 
 _MAP_COLOURS = np.array([cover.colour for cover in COVERS], np.uint8)
 IS_WATER = np.array([cover.kind == "water" for cover in COVERS])
-_SEA, _SEA_BLUE = COVER_INDEX["sea"], (10, 70, 105)
+_NAMES = np.array([cover.name for cover in COVERS])
+_NATURAL = np.array([cover.natural for cover in COVERS], np.float32)
+_ALWAYS_NATURAL = np.isin(_NAMES, ["pitch", "pool", "beach"])
+_LIKE_STAND_IN = np.isin(
+    _NAMES, ["open", "unmapped", "residential", "commercial", "farmland", "orchard", "park", "hedge"]
+)
+"""Where a style lacks one of these, its nearest cover is a better guide than its natural colour."""
+_LARGE = np.where(IS_BUILDING, 500, 6000)
+"""In m². Halls are coloured unlike houses, and fields unlike lawns."""
+_DARKEST = np.select(
+    [IS_BUILDING, np.isin(_NAMES, ["unmapped", "farmland", "grass", "bare"])], [52, 68], default=25
+)
 _LARGEST_POND = 2000
 _OCTAVES = {32: 0.55, 64: 0.6, 128: 0.6, 256: 0.5}
 _MOTTLE_HUES = ((1.05, 0.25), (0.95, -0.1), (0.85, 0.05))
@@ -36,24 +48,34 @@ def has_own_colour(layout: Layout) -> NDArray[np.bool_]:
     return (layout.keys != 0) & ~(IS_WATER[layout.covers] & (layout.areas > _LARGEST_POND))
 
 
+def is_clean(features: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Which training polygons show their own colour, and not that of a tree, a lawn or a shadow."""
+    covers, (red, green, blue) = features[:, 0].astype(int), features[:, 2:].T
+    leafy = (green > red + 1) & (green > blue + 2)
+    return (features[:, 2:].mean(1) >= _DARKEST[covers]) & ~(IS_BUILDING[covers] & leafy)
+
+
 @dataclass(frozen=True)
 class Palette:
     covers: NDArray[np.float32]
     """A row a cover: mean red, green and blue, and the mottle's strength. NaN where the style lacks it."""
     features: NDArray[np.float32]
     """A row a training polygon: cover, log2 of its area, red, green and blue. Sorted."""
+    sun: Sun | None = None
+    """None in a model that was trained without relief."""
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor], index: int) -> Palette:
         stored = tensors[f"palette.{index}.covers"].numpy()
         # Covers added since the model was trained are unknown to it.
         covers = np.pad(stored, ((0, len(COVERS) - len(stored)), (0, 0)), constant_values=np.nan)
-        return cls(covers, tensors[f"palette.{index}.features"].numpy())
+        features, sun = tensors[f"palette.{index}.features"].numpy(), tensors.get(f"palette.{index}.sun")
+        return cls(covers, features[is_clean(features)], None if sun is None else Sun(*sun.tolist()))
 
     def tensors(self, index: int) -> dict[str, Tensor]:
         return {
-            f"palette.{index}.{name}": torch.from_numpy(getattr(self, name))
-            for name in ("covers", "features")
+            f"palette.{index}.{name}": torch.as_tensor(getattr(self, name))
+            for name in ("covers", "features", "sun")
         }
 
     @cached_property
@@ -68,33 +90,40 @@ class Palette:
             result.append(chain[-1] if known[chain[-1]] else known.argmax())
         return np.array(result)
 
+    @cached_property
+    def _is_natural(self) -> NDArray[np.bool_]:
+        return _ALWAYS_NATURAL | (np.isnan(self.covers[:, 0]) & ~_LIKE_STAND_IN)
+
     def plain_colours(self, layout: Layout) -> NDArray[np.float32]:
         """A row a region: its map colour, then its cover's mean colour and mottle."""
-        covers = self.stand_ins[layout.covers]
-        colours = np.hstack([_MAP_COLOURS[covers], self.covers[covers]])
-        # Rivers and lakes are too murky to stand in for the sea as they are.
-        unseen_sea = (layout.covers == _SEA) & (covers != _SEA)
-        colours[unseen_sea, 3:6] = (colours[unseen_sea, 3:6] + _SEA_BLUE) / 2
-        return colours
+        table = np.hstack([_MAP_COLOURS[self.stand_ins], self.covers[self.stand_ins]])
+        table[self._is_natural, 3:6] = _NATURAL[self._is_natural]
+        table[self._is_natural, 6] = table[self._is_natural, 6].clip(max=2)
+        return table[layout.covers]
 
     def drawn_colours(self, layout: Layout, seed: int) -> NDArray[np.float32]:
-        """`plain_colours`, but each polygon borrows from a training one of its cover and about its size."""
+        """`plain_colours`, but a polygon takes its stated colour, or borrows a training polygon's."""
         colours, covers = self.plain_colours(layout), self.stand_ins[layout.covers]
         draws = (salted(layout.keys, "tint", str(seed)) >> np.uint64(40)) / 2**24
         own = has_own_colour(layout)
-        for cover in np.unique(covers[own]):
+        colours[own, 3:6] *= uniform(mix(layout.keys[own], seed % 2**63), 4, 0.93, 1.07)[:, None]
+        own &= ~self._is_natural[layout.covers]
+        # Only two sizes are told apart, so that reshaping a polygon seldom recolours it.
+        is_large = layout.areas > _LARGE[covers]
+        for cover, large in set(zip(covers[own].tolist(), is_large[own].tolist(), strict=True)):
             examples = self.features[self.features[:, 0] == cover]
+            if (alike := (2 ** examples[:, 1] > _LARGE[cover]) == large).sum() >= 4:
+                examples = examples[alike]
             if len(examples):
-                chosen = own & (covers == cover)
-                span = min(len(examples), max(16, len(examples) // 25))
-                rank = np.searchsorted(examples[:, 1], np.log2(1 + layout.areas[chosen]))
-                first = np.clip(rank - span // 2, 0, len(examples) - span)
-                colours[chosen, 3:6] = examples[first + (draws[chosen] * span).astype(int), 2:]
+                chosen = own & (covers == cover) & (is_large == large)
+                weights = np.cumsum(2 ** (0.75 * examples[:, 1].astype(float)))
+                colours[chosen, 3:6] = examples[np.searchsorted(weights, draws[chosen] * weights[-1]), 2:]
+        stated = ~np.isnan(layout.colours[:, 0])
+        colours[stated, 3:6] = layout.colours[stated]
         return colours
 
-    def guide(self, layout: Layout, seed: int, origin: Origin) -> Tensor:
-        """The map and the tint for generating, (1, 6, height, width), from 0 to 255."""
-        colours = self.drawn_colours(layout, seed)
+    def paint(self, layout: Layout, colours: NDArray[np.float32], seed: int, origin: Origin) -> Tensor:
+        """The map and the tint, (1, 6, height, width) from 0 to 255, for rows like `drawn_colours`."""
         # Sixteenths keep the mottle's strength precise in a byte; eight bytes a row are quickest to look up.
         colours = np.pad(colours * [1, 1, 1, 1, 1, 1, 16], ((0, 0), (0, 1)))
         painted = torch.from_numpy(layout.paint(colours.clip(0, 255).round().astype(np.uint8)))

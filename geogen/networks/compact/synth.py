@@ -6,18 +6,25 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pixel_shuffle
 
+from geogen.core.footprints import Footprints
 from geogen.core.landcover import Layout
 from geogen.networks.card import ModelFolder
 from geogen.networks.compact.controlnet import FOLD, RESIDUAL_GAIN, DualControlNet
+from geogen.networks.compact.found_buildings import found_buildings
+from geogen.networks.compact.guide import halved, map_guide, scene_guide
 from geogen.networks.compact.palette import Palette
-from geogen.networks.devices import compute_dtype, inference
-from geogen.networks.interface import Origin, Sampling, Tiling
+from geogen.networks.compact.relief import REACH
+from geogen.networks.compact.scene import WATER, SceneDetail, enlarged, surfaces
+from geogen.networks.devices import compute_dtype, full_precision, inference
+from geogen.networks.interface import Origin, Sampling, SceneColours, Tiling
 from geogen.networks.noise import position_noise
 from geogen.networks.sampler import cosine_step, sample
 from geogen.networks.weights import stored_weights
 
 MIDDLING_TIMES = (850.0, 450.0)
 """The noise levels between which steps after the first fall."""
+LABELLER = "labeller."
+"""The prefix of the weights that only training uses, to label imagery that has no map."""
 
 
 class CompactSynthesizer:
@@ -26,33 +33,55 @@ class CompactSynthesizer:
         steps = sampling.steps or 1
         times = [1000.0, *np.linspace(*MIDDLING_TIMES, steps + 1)[1:-1]]
         self.schedule = [cosine_step(float(time)) for time in times]
-        self.tiling = Tiling(window=768, context=48 + 16 * steps, align=network.stride)
+        self.reach = 48 + 16 * steps
+        """The part of the context that the denoiser reads. The rest is for shadows and whole roofs."""
+        self.sun = palette.sun[:2] if palette.sun else None
+        self.tiling = Tiling(768, self.reach + (REACH if palette.sun else 0), network.stride)
 
-    def __call__(self, drawn: Layout | NDArray[np.uint8], origin: Origin) -> NDArray[np.uint8]:
+    def __call__(
+        self, drawn: Layout | NDArray[np.uint8], origin: Origin, scene: SceneColours | None = None
+    ) -> NDArray[np.uint8]:
         assert isinstance(drawn, Layout)
         seed, device = self.sampling.seed, self.network.settings.device
-        guide = self.palette.guide(drawn, seed, origin).to(device).div_(127.5).sub_(1)
+        trim = self.tiling.context - self.reach
         weights = {"map": self.sampling.map_weight or 0.0, "wavelet": self.sampling.wavelet_weight or 0.0}
-        corner = (origin[0] // FOLD, origin[1] // FOLD)
-        shape = (3 * FOLD**2, drawn.shape[0] // FOLD, drawn.shape[1] // FOLD)
+        top, left = ((start + trim) // FOLD for start in origin)
+        height, width = ((size - 2 * trim) // FOLD for size in drawn.shape)
 
         def draw(step: int) -> Tensor:
+            shape = (3 * FOLD**2, height, width)
             return pixel_shuffle(
-                position_noise((seed, step), corner, shape, device, compute_dtype(device)), FOLD
+                position_noise((seed, step), (top, left), shape, device, compute_dtype(device)), FOLD
             )
 
+        with torch.inference_mode():
+            if scene is None or not scene.near.any():
+                guide = map_guide(drawn, self.palette, seed, origin, trim, device)
+            else:
+                guide = scene_guide(drawn, self.palette, seed, origin, trim, self.network.unmixer, scene)
         with inference(device):
             style, upright = torch.tensor([[self.style], [0]], device=device)
             conditions = self.network.condition(guide, style, upright, weights)
             residual = sample(
-                lambda state, step: self.network(state, guide.new_tensor([step.time]), conditions),
+                lambda state, step: self.network(state, guide.tint.new_tensor([step.time]), conditions),
                 self.schedule,
                 draw,
             )
-            inner = slice(self.tiling.context, -self.tiling.context)
+            inner = slice(self.reach, -self.reach)
             core = (0, ..., inner, inner)
-            image = guide[:, 3:][core].add(residual[core], alpha=1 / RESIDUAL_GAIN)
+            image = guide.tint[core].add(residual[core], alpha=1 / RESIDUAL_GAIN)
             return image.mul_(127.5).add_(128).clamp_(0, 255).to("cpu", torch.uint8).numpy()
+
+    def find_buildings(self, layout: Layout, origin: Origin, scene: SceneColours) -> Footprints:
+        device = self.network.settings.device
+        # In full precision, or rounding would decide differently in two windows.
+        with torch.inference_mode(), full_precision(device):
+            shares = halved(surfaces(layout), device)
+            colour = torch.from_numpy(scene.colour).to(device)[None] / 255
+            evidence = self.network.finder(SceneDetail.of(colour), shares)
+            clear = enlarged(torch.from_numpy(scene.clear).to(device)[None, None], 2)[0, 0]
+            free = (clear > 0.5) * (1 - shares[0, : WATER + 1].sum(0))
+            return found_buildings(evidence, free.cpu().numpy(), origin, self.sampling.seed)
 
 
 def restore(folder: ModelFolder) -> tuple[DualControlNet, list[Palette]]:
@@ -60,7 +89,7 @@ def restore(folder: ModelFolder) -> tuple[DualControlNet, list[Palette]]:
     with stored_weights(folder.path) as tensors:
         network = DualControlNet(len(folder.card.styles), **folder.card.config)
         network.load_state_dict(
-            {name: value for name, value in tensors.items() if not name.startswith("palette.")}
+            {name: value for name, value in tensors.items() if not name.startswith(("palette.", LABELLER))}
         )
         return network, [Palette.from_tensors(tensors, index) for index in range(len(folder.card.styles))]
 

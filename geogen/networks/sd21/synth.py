@@ -11,11 +11,12 @@ from diffusers import ControlNetModel
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from geogen.core.footprints import Footprints
 from geogen.core.landcover import Layout
 from geogen.errors import InputError, ModelError
 from geogen.networks.card import ModelFolder
 from geogen.networks.devices import explain_out_of_memory, full_precision
-from geogen.networks.interface import Origin, Sampling
+from geogen.networks.interface import Origin, Sampling, SceneColours
 from geogen.networks.layers.wavelets import wavelet_details
 from geogen.networks.sd21.backbone import (
     OUT_OF_MEMORY,
@@ -84,6 +85,8 @@ def controlled(
 
 
 class ControlledSynthesizer:
+    sun: tuple[float, float] | None = None
+
     def __init__(self, backbone: Backbone, branches: list[Branch], sampling: Sampling, size: int) -> None:
         self.tiling = overlapping(size, CONTEXT)
         self._backbone = backbone
@@ -95,8 +98,13 @@ class ControlledSynthesizer:
         self._text = backbone.read(["", prompt] if self._guidance > 1 else [prompt])
         self._lock = threading.Lock()
 
-    def __call__(self, drawn: Layout | NDArray[np.uint8], origin: Origin) -> NDArray[np.uint8]:
-        assert not isinstance(drawn, Layout)
+    def find_buildings(self, layout: Layout, origin: Origin, scene: SceneColours) -> Footprints:
+        raise ModelError("An sd21 model takes no scene. Leave out the scene, or use a compact model.")
+
+    def __call__(
+        self, drawn: Layout | NDArray[np.uint8], origin: Origin, scene: SceneColours | None = None
+    ) -> NDArray[np.uint8]:
+        assert not isinstance(drawn, Layout) and scene is None
         backbone, factor = self._backbone, self._backbone.factor
         with self._lock, explain_out_of_memory(OUT_OF_MEMORY), torch.inference_mode():
             maps = torch.tensor(drawn, device=backbone.device).permute(2, 0, 1)[None] / 255

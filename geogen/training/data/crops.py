@@ -15,6 +15,7 @@ from geogen.errors import InputError
 
 _CHIPS_IN_MEMORY = 2048
 _TRIES = 6
+_FEWEST_TO_SPARE_ONE = 12
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,26 @@ def validation_items(datasets: Sequence[Dataset], most: int) -> list[Item]:
     return [item for group in groups for item in group[:: -(-len(group) // share)]]
 
 
+def held_back(datasets: Sequence[Dataset], most: int) -> tuple[list[Item], list[Item]]:
+    """The chips to train on, and those that choose the best step. Validation chips are left for scoring.
+
+    Too few chips to spare any serve for both.
+    """
+    items = training_items(datasets)
+    spacing = max(_FEWEST_TO_SPARE_ONE, -(-len(items) // most))
+    spared = items[spacing - 1 :: spacing]
+    kept = [item for index, item in enumerate(items, 1) if index % spacing]
+    return kept, spared or items[:most]
+
+
+def padded(pixels: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
+    """Mirrored out to at least `size` a side. The last channel is validity, and is 0 there."""
+    height, width, _ = pixels.shape
+    result = np.pad(pixels, [(0, max(0, size - height)), (0, max(0, size - width)), (0, 0)], "symmetric")
+    result[height:, :, -1] = result[:, width:, -1] = 0
+    return result
+
+
 class Crops:
     """Draws squares where the imagery is valid. A set of imagery counts as the root of its size."""
 
@@ -58,7 +79,9 @@ class Crops:
         """
         self.items, self.size, self.align = items, size, align
         self._prepared = lru_cache(_CHIPS_IN_MEMORY)(lambda index: prepare(items[index]))
-        pixels = np.array([chip.valid.sum() * weight(chip) for chip in map(Item.read, items)], float)
+        pixels = np.array(
+            [chip.valid.sum() * weight(chip) for chip in (item.read() for item in items)], float
+        )
         sources = [(item.dataset.path, item.record.source) for item in items]
         totals: dict[object, float] = defaultdict(float)
         for source, count in zip(sources, pixels, strict=True):

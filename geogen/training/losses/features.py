@@ -51,12 +51,12 @@ class Features:
         kernel, bias = self.layers[name]
         return nn.functional.conv2d(h, kernel, bias, stride, kernel.shape[-1] // 2)
 
-    def __call__(self, image: Tensor) -> list[Tensor]:
+    def __call__(self, image: Tensor, stages: int = len(WIDTHS)) -> list[Tensor]:
         """The stem's and each stage's features, for RGB from 0 to 1."""
         h = ((image - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
         taps = [relu(self._convolve("stem", h, 2), inplace=True)]
         h = max_pool2d(taps[0], 3, 2, 1)
-        for stage in range(1, len(WIDTHS) + 1):
+        for stage in range(1, stages + 1):
             for block in (0, 1):
                 name, halves = f"layer{stage}.{block}", stage > 1 and block == 0
                 inner = relu(self._convolve(f"{name}.1", h, 1 + halves), inplace=True)

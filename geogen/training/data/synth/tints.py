@@ -13,11 +13,13 @@ from geogen.core.landcover import COVER_INDEX, COVERS, SUPERSAMPLING, Layout
 from geogen.datasets.folder import MAP_MARGIN, Chip, unit_range
 from geogen.errors import InputError
 from geogen.networks.compact.furrows import is_field
-from geogen.networks.compact.palette import IS_WATER, MOTTLE_CELL, MOTTLED, Palette, has_own_colour
+from geogen.networks.compact.palette import IS_WATER, MOTTLE_CELL, MOTTLED, Palette, has_own_colour, is_clean
+from geogen.networks.compact.relief import IS_BUILDING, RoofPixels
+from geogen.training.data.synth.sunlight import measure_sunlight, usual_sun
 
 _FEWEST_COVER_PIXELS = 4000
 _FEWEST_FEATURE_PIXELS = 12
-_MOST_FEATURES = 3000
+_MOST_FEATURES = 700
 _STRONGEST_MOTTLE = 7.0
 _FAINTEST_BLEMISH = 8
 _RIM = 6
@@ -36,6 +38,13 @@ def inner_layout(chip: Chip) -> Layout:
 
 def true_colour(chip: Chip) -> NDArray[np.float32]:
     return unit_range(chip.image[..., :3]).clip(0, 1) * 255
+
+
+def sampling_weight(chip: Chip) -> float:
+    """Open country is soon learned, so a chip counts once more for each building a hectare."""
+    layout = inner_layout(chip)
+    in_view = np.bincount(layout.regions[::8, ::8].ravel(), minlength=len(layout.covers)) > 0
+    return 1 + (IS_BUILDING[layout.covers] & in_view).sum() / (chip.valid.size / 10_000)
 
 
 @dataclass(frozen=True)
@@ -90,9 +99,9 @@ def _smoothed(values: NDArray[np.float32], where: NDArray[np.bool_]) -> NDArray[
     return fine[0, :, : where.shape[0], : where.shape[1]].permute(1, 2, 0).numpy()
 
 
-def learn_tints(chips: Iterable[Chip], base: Palette | None) -> TrueTints:
+def learn_tints(chips: Iterable[Chip], base: Palette | None, res: float = 1.0) -> TrueTints:
     """Measure a style on its training chips. What they show too little of is taken from `base`."""
-    tables, keys, strengths = [], [], []
+    tables, keys, strengths, houses = [], [], [], []
     for chip in chips:
         layout, image = inner_layout(chip), true_colour(chip)
         regions, count = layout.pixel_regions(), len(layout.keys)
@@ -100,6 +109,7 @@ def learn_tints(chips: Iterable[Chip], base: Palette | None) -> TrueTints:
         sums = np.stack([np.bincount(regions[chip.valid], band, count) for band in image[chip.valid].T], 1)
         tables.append(np.column_stack([layout.covers, np.log2(1 + layout.areas), sums, pixels]))
         keys.append(np.where(has_own_colour(layout), layout.keys, 0))
+        houses.append(measure_sunlight(layout, RoofPixels(layout), image).houses)
         covers = layout.covers[regions]
         mottled = MOTTLED[covers] & chip.valid
         means = (sums / pixels.clip(1)[:, None]).astype(np.float32)
@@ -111,7 +121,7 @@ def learn_tints(chips: Iterable[Chip], base: Palette | None) -> TrueTints:
     totals = _sums_by(row, table[:, 2:], len(unique))
     measured = (unique != 0) & (totals[:, 3] > 0)
     polygons = np.hstack([table[first, :2], totals[:, :3] / totals[:, 3:].clip(1)]).astype(np.float32)
-    examples = polygons[measured & (totals[:, 3] >= _FEWEST_FEATURE_PIXELS)]
+    examples = polygons[measured & (totals[:, 3] >= _FEWEST_FEATURE_PIXELS) & is_clean(polygons)]
 
     by_cover = _sums_by(table[:, 0].astype(int), table[:, 2:], len(COVERS))
     cover_rows, features = np.full((len(COVERS), 4), np.nan, np.float32), []
@@ -126,7 +136,10 @@ def learn_tints(chips: Iterable[Chip], base: Palette | None) -> TrueTints:
         elif base is not None:
             cover_rows[cover] = base.covers[cover]
             features.append(base.features[base.features[:, 0] == cover])
-    return TrueTints(Palette(cover_rows, np.concatenate(features)), unique[measured], polygons[measured, 2:])
+    palette = Palette(
+        cover_rows, np.concatenate(features), usual_sun(houses, res, base.sun if base else None)
+    )
+    return TrueTints(palette, unique[measured], polygons[measured, 2:])
 
 
 def _sums_by(groups: NDArray[np.intp], values: NDArray[np.float64], count: int) -> NDArray[np.float64]:

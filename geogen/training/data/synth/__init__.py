@@ -1,0 +1,1 @@
+"""From a chip to what the `compact` synthesis model is trained on."""
