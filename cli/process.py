@@ -26,7 +26,7 @@ def run_as_process(program: Callable[[], object]) -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     _stop_on_signals()
-    _collect_rarely_at_first()
+    _collect_nothing_at_first()
     status: list[int] = []
     atexit.register(_leave, status)
     try:
@@ -47,12 +47,17 @@ def _stop_on_signals() -> None:
             signal.signal(getattr(signal, name), stop)
 
 
-def _collect_rarely_at_first() -> None:
-    """Imports make a great many objects and no garbage, and each collection walks them again."""
-    back_to_usual = Timer(START_SECONDS, gc.set_threshold, gc.get_threshold())
-    back_to_usual.daemon = True
-    back_to_usual.start()
-    gc.set_threshold(20_000)
+def _collect_nothing_at_first() -> None:
+    """Imports make a great many objects and no garbage, and each collection would walk them again."""
+
+    def collect_from_now_on() -> None:
+        gc.freeze()
+        gc.enable()
+
+    later = Timer(START_SECONDS, collect_from_now_on)
+    later.daemon = True
+    later.start()
+    gc.disable()
 
 
 def _leave(status: list[int]) -> None:
