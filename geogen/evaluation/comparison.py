@@ -1,6 +1,7 @@
 """One method's images against the real ones, gathered chip by chip."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,13 +46,19 @@ class Judges:
 class Reference:
     """A real chip, with what every comparison needs of it. The first three bands are RGB."""
 
-    def __init__(self, image: Floats, valid: Mask, judges: Judges) -> None:
-        self.image, self.valid, self.judges = image, valid, judges
-        self.rgb = np.ascontiguousarray(image[..., :3])
+    def __init__(
+        self, image: Floats, valid: Mask, judges: Judges, display: Callable[[Floats], Floats] = np.asarray
+    ) -> None:
+        """`display` gives the picture that the judges see of any image of this ground."""
+        self.image, self.valid, self.judges, self._display = image, valid, judges, display
+        self.rgb = self.picture(image)
         self.tokens = judge.cached_tokens(judge.cut_tiles(self.rgb, valid), judges.device)
         self.features = judges.inception(self.rgb) if judges.inception and valid.all() else None
         reach = metrics.SSIM_REACH
         self.inner = ~grown(np.pad(~valid, 1, constant_values=True), reach)[1:-1, 1:-1]
+
+    def picture(self, image: Floats) -> Floats:
+        return np.ascontiguousarray(self._display(image[..., :3]))
 
 
 class Comparison:
@@ -63,7 +70,7 @@ class Comparison:
 
     def add(self, image: Floats, real: Reference) -> float | None:
         """Returns this chip's mean distance between tokens."""
-        rgb, judges = np.ascontiguousarray(image[..., :3]), real.judges
+        rgb, judges = real.picture(image), real.judges
         squared = np.square(image - real.image)[real.valid]
         self._means["error"].add(squared[:, :3])
         self._means["nir_error"].add(squared[:, 3:])

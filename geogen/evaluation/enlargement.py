@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from geogen.core.masks import grown
 from geogen.core.progress import Progress, silent
@@ -17,7 +20,8 @@ from geogen.evaluation.comparison import Comparison, Judges, Mean, Reference, ra
 from geogen.evaluation.metrics import Floats, Mask, back_projection, rank_correlation
 from geogen.evaluation.results import ChipResult, SetResult, Table, jpeg
 from geogen.evaluation.sets import ChipSet, Frame
-from geogen.networks.bands.measured import BLOCK, Cells, Measured
+from geogen.evaluation.true_pairs import RIM, displayed, matched
+from geogen.networks.bands.measured import Cells, Measured
 from geogen.networks.bands.plan import BandPlan, Side
 from geogen.networks.bands.plan import Frame as BandFrame
 from geogen.networks.bands.projection import enlarge, reduce
@@ -30,6 +34,12 @@ SAMPLES = 4
 SIMULATED = f"simulated by a Gaussian with a sigma of {SENSOR_SIGMA:g} output pixels"
 _RANKED_PIXELS = 2_000_000  # of a set, at most
 _BASELINES = {"bicubic": enlarge, "back_projection": back_projection}
+_REDUCTIONS = {
+    "reflectance_error": reduce,
+    "bilinear_reflectance_error": lambda high: interpolate(
+        high, scale_factor=1 / SCALE, mode="bilinear", antialias=True
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,8 @@ class _Pair:
     valid: Mask
     low: Floats
     brightest: float
+    rim: int = 0
+    """Output pixels on each side that are not scored."""
 
     @classmethod
     def of(cls, record: ChipRecord, chip: Chip, origin: Origin) -> _Pair:
@@ -50,13 +62,22 @@ class _Pair:
         valid = ~grown(~chip.valid[whole], 2 * SCALE)
         valid = valid if valid.any() else chip.valid[whole]
         brightest = 1 if chip.image.dtype == np.uint8 else np.inf
-        return cls(record, (origin[0] // SCALE, origin[1] // SCALE), real, valid, low, brightest)
+        rim = 0
+        if chip.low is not None:
+            real = matched(real, chip.valid[whole], _array(enlarge(_tensor(low))))
+            rim = RIM if valid[RIM:-RIM, RIM:-RIM].any() else 0
+        return cls(record, (origin[0] // SCALE, origin[1] // SCALE), real, valid, low, brightest, rim)
+
+    def scored[Pixel: np.generic](self, image: NDArray[Pixel], factor: int = 1) -> NDArray[Pixel]:
+        """An image less the rim; `factor` is the size of its pixels in the output's."""
+        rim = self.rim // factor
+        return image[rim : len(image) - rim, rim : image.shape[1] - rim]
 
     def enlarged_by(self, model: Enlarger, samples: int = 1) -> list[Floats]:
         """What `geogen superres` makes of the input as one window; for several samples, their spread too."""
         height, width, count = self.low.shape
         tiling = model.tiling
-        frame = Frame.around(self.origin, (height, width), tiling, BLOCK)
+        frame = Frame.around(self.origin, (height, width), tiling)
         rows, columns = (
             Side(size, tiling.context - before, size + before + after - 2 * tiling.context, 0, size)
             for size, before, after in zip(frame.shape, frame.before, frame.after, strict=True)
@@ -89,36 +110,48 @@ def score_enlargement(
 ) -> SetResult:
     """`models` holds the one under test as "model", and any variants of it."""
     comparisons = {method: Comparison(baseline=method in _BASELINES) for method in (*models, *_BASELINES)}
-    disagreement: defaultdict[str, Mean] = defaultdict(Mean)
+    disagreement: defaultdict[tuple[str, str], Mean] = defaultdict(Mean)
     samples = dict.fromkeys(models, 1) | {"model": SAMPLES if spread else 1}
     ranked, chips, inputs, tiles = [], [], set(), 0
     for record, chip, origin in ground.chips(progress):
         pair = _Pair.of(record, chip, origin)
-        real = Reference(pair.real, pair.valid, judges)
+        real = Reference(
+            pair.scored(pair.real),
+            pair.scored(pair.valid),
+            judges,
+            np.asarray if chip.low is None else displayed,
+        )
         made = {method: pair.enlarged_by(model, samples[method]) for method, model in models.items()}
         made |= {method: [_array(rule(_tensor(pair.low)))] for method, rule in _BASELINES.items()}
         images = {method: high.clip(0, pair.brightest) for method, (high, *_) in made.items()}
+        for (method, image), (score, rule) in product(images.items(), _REDUCTIONS.items()):
+            difference = pair.scored(np.abs(_array(rule(_tensor(image))) - pair.low), SCALE)
+            disagreement[method, score].add(difference[real.valid[::SCALE, ::SCALE], :3])
+        images = {method: pair.scored(image) for method, image in images.items()}
         distances = {method: scorer.add(images[method], real) for method, scorer in comparisons.items()}
-        for method, image in images.items():
-            difference = np.abs(_array(reduce(_tensor(image))) - pair.low)
-            disagreement[method].add(difference[pair.valid[::SCALE, ::SCALE], :3])
-        error = np.abs(images["model"][..., :3] - real.rgb).mean(2)
+        error = np.abs(images["model"] - real.image)[..., :3].mean(2)
         if spread:
-            rows = np.dstack([error, made["model"][1][..., :3].mean(2), _contrast(images["bicubic"])])
+            rows = np.dstack(
+                [error, pair.scored(made["model"][1])[..., :3].mean(2), _contrast(images["bicubic"])]
+            )
             count = _RANKED_PIXELS // len(ground.records) + 1
-            ranked.append(np.random.default_rng(0).permutation(rows[pair.valid])[:count].copy())
+            ranked.append(np.random.default_rng(0).permutation(rows[real.valid])[:count].copy())
         inputs.add(SIMULATED if chip.low is None else "true pairs")
         tiles += len(real.tokens)
         if pictures:
             shown = {"Model": "model", "One step": "one_step", "Bicubic": "bicubic"}
-            files = {caption: jpeg(images[method]) for caption, method in shown.items() if method in images}
+            files = {
+                caption: jpeg(real.picture(images[method]))
+                for caption, method in shown.items()
+                if method in images
+            }
             files["Real"] = jpeg(real.rgb)
-            chips.append(ChipResult(record.id, distances["model"], float(error[pair.valid].mean()), files))
+            chips.append(ChipResult(record.id, distances["model"], float(error[real.valid].mean()), files))
     scores: Table = {
         method: {
             **scorer.scores(),
             "perceptual_distance": ratio(scorer.token_distance(), comparisons["bicubic"].token_distance()),
-            "reflectance_error": disagreement[method].value,
+            **{score: disagreement[method, score].value for score in _REDUCTIONS},
         }
         for method, scorer in comparisons.items()
     }
@@ -135,6 +168,7 @@ def enlargement_headline(scores: Table) -> dict[str, Any]:
         return None if ours is None or theirs is None else ours - theirs
 
     return {
+        "one_step_db_over_bicubic": gain("one_step", "bicubic"),
         "one_step_db_over_back_projection": gain("one_step", "back_projection"),
         "db_over_bicubic": gain("model", "bicubic"),
         "perceptual_distance": scores["model"]["perceptual_distance"],

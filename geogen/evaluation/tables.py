@@ -28,7 +28,10 @@ COLUMNS = {
     "fid": Column("FID ↓", ".1f", "Fréchet distance of Inception features. Few chips inflate it."),
     "lpips": Column("LPIPS ↓", ".3f", "Learned perceptual distance, chip against true chip."),
     "reflectance_error": Column(
-        "Reflectance error ↓", ".5f", "Between the input and the output reduced again, with white at 1."
+        "Reflectance error ↓", ".5f", "Between the input and the output's block means, with white at 1."
+    ),
+    "bilinear_reflectance_error": Column(
+        "By bilinear ↓", ".5f", "The same with opensr-test's antialiased bilinear reduction."
     ),
     "spread_correlation": Column(
         "Spread against error ↑",

@@ -18,7 +18,7 @@ from geogen.imagery.sources import kept_tags
 from geogen.jobs.model import ModelJob, generated_tags
 from geogen.mosaic.job import Band, Patch, Raster, Window
 from geogen.mosaic.joins import paste
-from geogen.networks.bands.measured import BLOCK, Cells, Measured
+from geogen.networks.bands.measured import Cells, Measured
 from geogen.networks.bands.plan import BandPlan, Frame, Side
 from geogen.networks.card import ModelFolder
 from geogen.networks.interface import SCALE, Sampling, Tiling
@@ -26,12 +26,9 @@ from geogen.networks.loading import load_enlarger
 
 type Conditions = tuple[Frame, dict[int, Measured]]
 
-MARGIN = 16
-"""Scene pixels enlarged around a window and then dropped, so that the projection has no edge at its own.
-
-The model's lattice is shifted by as much, which makes a window with its margin a whole number of cells.
-"""
-COARSE_MARGIN = 8
+MARGIN = 4
+"""Scene pixels enlarged around a window and then dropped, so that the projection has no edge at its own."""
+COARSE_MARGIN = 2
 """The same in the pixels of a coarser band."""
 
 
@@ -94,15 +91,14 @@ class SuperresJob(ModelJob[Conditions]):
         cell = kept.padded(-tiling.overlap).coarsened(tiling.window).scaled(tiling.window)
         if 0 in cell.clipped(whole)[2:]:
             return None
-        shift, margin = (0, tiling.overlap) if tiling.overlap else (MARGIN, self._margin())
-        align = math.lcm(tiling.align, BLOCK)
-        on_lattice = _moved(cell.padded(margin).clipped(whole), shift, shift).coarsened(align).scaled(align)
-        canvas = _moved(on_lattice, -shift, -shift)
+        margin = tiling.overlap or self._margin()
+        canvas = cell.padded(margin).clipped(whole).coarsened(tiling.align).scaled(tiling.align)
         seen = canvas.padded(tiling.context).clipped(whole)
         inside = _moved(kept.clipped(whole), -seen.row, -seen.column)
         rows = Side(seen.height, canvas.row - seen.row, canvas.height, inside.row, inside.height)
         columns = Side(seen.width, canvas.column - seen.column, canvas.width, inside.column, inside.width)
-        frame = Frame((rows, columns), tiling.context, on_lattice.padded(tiling.context)[:2])
+        on_ground = _moved(canvas, *_ground_position(self.scene.grid, tiling.align))
+        frame = Frame((rows, columns), tiling.context, on_ground.padded(tiling.context)[:2])
         return frame, self.scene.read(seen, self._plan.needed)
 
     def run(self, conditions: Conditions, window: Window) -> list[Patch]:
@@ -153,6 +149,13 @@ def crop_window(scene: Scene, area: Area | None) -> Window:
         Cells.meeting(left, right - left, 0, 1),
     )
     return Window(row, column, rows.size, columns.size)
+
+
+def _ground_position(grid: GeoBox, align: int) -> tuple[int, int]:
+    """The first pixel's row and column counted from the CRS's origin, so that texture stays on its ground."""
+    column, row = ~grid.affine @ (0, 0)
+    # Grids often lie whole or half pixels from the origin, where rounding would be a matter of chance.
+    return math.floor(0.37 - row) // align * align, math.floor(0.37 - column) // align * align
 
 
 def _moved(window: Window, rows: int, columns: int) -> Window:

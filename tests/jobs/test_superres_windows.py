@@ -51,7 +51,7 @@ def test_range_and_masks_hold_across_windows(tmp_path, tiled):
     tiled(window=64)
     high, facts = enlarge(write(tmp_path / "scene.tif", pixels, FOUR, nodata=0))
     assert np.array_equal(facts["masks"], grown(pixels > 0))
-    assert error(high, pixels, pixels > 0).mean() < 3
+    assert error(high, pixels, pixels > 0).max() <= 1
 
 
 @pytest.mark.parametrize("overlap", [0, 16])
@@ -62,6 +62,17 @@ def test_a_crop_is_the_same_pixels_of_the_whole(tmp_path, tiled, overlap):
     part, facts = enlarge(tmp_path / "scene", only="B04,B11", **box(33.5, 51, 62, 200))
     assert facts["transform"] @ (0, 0) == TRANSFORM @ (33, 51)
     assert np.array_equal(part, whole[:, 4 * 51 :, 4 * 33 : 4 * 62])
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (0.5, 0.5)])
+def test_the_same_ground_has_the_same_texture_whatever_the_extent(tmp_path, corner):
+    pixels, place = ground(4, 130, 130), TRANSFORM @ TRANSFORM.translation(*corner)
+    whole, _ = enlarge(write(tmp_path / "whole.tif", pixels, FOUR, transform=place))
+    moved = place @ TRANSFORM.translation(7, 13)
+    part, _ = enlarge(write(tmp_path / "part.tif", pixels[:, 13:, 7:], FOUR, transform=moved))
+    difference = np.abs(whole[:, 4 * 13 :, 4 * 7 :] - part.astype(int))
+    assert difference[:, 4 * 56 :, 4 * 56 :].max() <= 1
+    assert difference[:, 4 * 16 :, 4 * 16 :].mean() < 0.5
 
 
 def test_an_area_in_degrees_crops_a_rotated_scene_without_warping_it(tmp_path):

@@ -30,6 +30,10 @@ def enlarger(**settings):
     return load_enlarger(find_model(None, "superres"), Sampling(**settings), "cpu")
 
 
+def mirrored(low, model):
+    return np.pad(low, [(0, 0), *[(model.tiling.context,) * 2] * 2], "symmetric")
+
+
 def ground(cover, side, area=0.0):
     regions = np.zeros((side * SUPERSAMPLING,) * 2, np.int32)
     covers, keys = np.uint8([COVER_INDEX[cover]]), np.uint64([7 * bool(area)])
@@ -104,27 +108,27 @@ def test_no_cover_reaches_the_model_in_a_colour_that_it_never_saw():
 def test_flat_ground_stays_flat(steps):
     model = enlarger(steps=steps)
     side = 32 + 2 * model.tiling.context
-    high = model(np.full((4, side, side), 0.4, np.float32), EVERY_BAND, (0, 0), Metadata())
+    high = model(np.full((4, side, side), 0.4, np.float32), EVERY_BAND, (0, 0), Metadata())(0)
     assert high.shape == (4, 128, 128)
-    np.testing.assert_allclose(high, 0.4, atol=1e-5)
+    assert np.ptp(high) < 1e-5
 
 
 @pytest.mark.parametrize("metadata", [Metadata(), Metadata(-70.6, -33.4, 10, 80, 2031, 12, 31)])
 def test_one_step_beats_back_projection_anywhere(metadata):
-    truth = torch.from_numpy(landscape(512, bands=4) / np.float32(255))[None].float()
+    truth = torch.from_numpy(landscape(256, bands=4) / np.float32(255))[None].float()
     low = simulate_sensor(truth)
-    high = torch.from_numpy(enlarger(steps=1)(low[0].numpy(), EVERY_BAND, (0, 0), metadata))[None]
-    low, truth = low[..., 32:-32, 32:-32], truth[..., 128:-128, 128:-128]
+    model = enlarger(steps=1)
+    high = torch.from_numpy(model(mirrored(low[0].numpy(), model), EVERY_BAND, (0, 0), metadata)(0))[None]
     errors = [(project(image, low) - truth).square().mean() for image in (high, enlarge(low))]
     assert errors[0] < errors[1]
 
 
 def test_an_offset_changes_no_detail_and_absent_bands_are_ignored():
-    low = landscape(96, bands=4) / np.float32(255)
     model, present = enlarger(), (True, False, False, True)
-    plain = model(low, present, (0, 0), Metadata())
-    shifted = model(low + np.float32([0.33, 5, -5, 0.33])[:, None, None], present, (0, 0), Metadata())
-    assert abs(shifted[[0, 3]] - 0.33 - plain[[0, 3]]).mean() < 1e-3
+    low = mirrored(landscape(32, bands=4) / np.float32(255), model)
+    plain = model(low, present, (0, 0), Metadata())(0)
+    shifted = model(low + np.float32([0.33, 5, -5, 0.33])[:, None, None], present, (0, 0), Metadata())(0)
+    assert abs(shifted - plain)[[0, 3]].mean() < 1e-3
 
 
 @pytest.mark.parametrize(

@@ -19,13 +19,18 @@ _NOISE = 0.002
 class Guides:
     """A local regression on the guides, fitted at a band's own resolution and applied at the output's."""
 
-    def __init__(self, highs: Sequence[Tensor], spans: Sequence[float], grid: BandGrid) -> None:
-        """`highs` are enlarged bands, and `spans` the distances from their black to their white."""
+    def __init__(
+        self, highs: Sequence[Tensor], lows: Sequence[Tensor], spans: Sequence[float], grid: BandGrid
+    ) -> None:
+        """`highs` are projected on the canvas, and `lows` are the same bands over the whole window.
+
+        `spans` are the distances from their black to their white.
+        """
         self._grid = grid
         self._details, variations = [], []
-        for high, span in zip(highs, spans, strict=True):
-            seen = grid.reduce(high) / span
-            self._details.append(grid.add_lifted(high.clone(), -seen, 1 / span))
+        for high, low, span in zip(highs, lows, spans, strict=True):
+            seen = grid.reduce_scene(low) / span
+            self._details.append(grid.lift(-seen).add_(high, alpha=1 / span))
             variations.append(_variation(seen).clamp_(-1e3, 1e3))
         self._variations = variations
         count = len(variations)

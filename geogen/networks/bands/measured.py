@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 SATURATED = 65535
 LARGEST_VALUE = 1e30
 """Floats beyond it are somebody's nodata."""
-BLOCK = 8
-"""Scene pixels along the squares in which a range is enforced. A canvas is made of whole squares."""
 
 
 class Cells(NamedTuple):

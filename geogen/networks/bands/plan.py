@@ -71,7 +71,7 @@ class Frame:
     sides: tuple[Side, Side]
     context: int
     origin: Origin
-    """Of the canvas with its context, on the model's lattice."""
+    """Of the canvas with its context, on the ground's lattice."""
 
     @property
     def padding(self) -> list[tuple[int, int]]:

@@ -20,19 +20,23 @@ def spread(
     one delivered, so its own distance counts too: its error grows with it.
     """
 
+    counted = usable.all() or usable
+
     def from_first(draw: NDArray[Any]) -> NDArray[np.float32]:
         # Differences stay precise where the values are large and close.
         change = np.zeros(first.shape, np.float32)
-        return np.subtract(draw, first, out=change, where=usable, dtype=np.result_type(first, np.float32))
+        return np.subtract(draw, first, out=change, where=counted, dtype=np.result_type(first, np.float32))
 
     count, total, squares = 1, np.zeros(first.shape, np.float32), np.zeros(first.shape, np.float32)
     for change in map(from_first, others):
         count += 1
         total += change
-        squares += change**2
+        squares += np.square(change, out=change)
     centre = total / count if mean is None else from_first(mean)
     scatter = (squares - 2 * centre * total) / count + centre**2
-    cells = (len(first), first.shape[1] // SCALE, SCALE, -1, SCALE)
-    pooled = scatter.reshape(cells).mean((2, 4), keepdims=True).clip(0)
-    own = np.square(centre).reshape(cells)
-    return np.sqrt(_OWN_SHARE * own + (1 - _OWN_SHARE) * pooled).reshape(first.shape) * usable
+    pooled = sum(scatter[:, row::SCALE] for row in range(SCALE))
+    pooled = sum(pooled[..., column::SCALE] for column in range(SCALE)).clip(0) * (
+        (1 - _OWN_SHARE) / SCALE**2
+    )
+    pooled = pooled.repeat(SCALE, 2).repeat(SCALE, 1)
+    return np.sqrt(_OWN_SHARE * np.square(centre) + pooled) * counted

@@ -15,7 +15,7 @@ from geogen.networks.bands.measured import Measured
 from geogen.networks.bands.plan import BandPlan, Frame
 from geogen.networks.bands.spread import spread
 from geogen.networks.bands.valid_range import Range, settle
-from geogen.networks.interface import SCALE, SLOTS, Enlarger
+from geogen.networks.interface import SCALE, SLOTS, Draw, Enlarger
 
 _FILL_RADII = (2, 6, 18, 54)
 _MODEL_RANGE = (-30, 30)
@@ -46,10 +46,13 @@ class _Window:
     ) -> None:
         self._model, self._plan, self._frame, self._measured = model, plan, frame, measured
         self._ranges = {
-            i: Range(plan.dtype, plan.nodata, *plan.levels[i]) for i in measured if i not in plan.copied
+            i: Range(plan.dtype, plan.nodata, *plan.levels[i], plan.bounds.get(i))
+            for i in measured
+            if i not in plan.copied
         }
         self._filled = {i: _filled(measured[i], valid.black) for i, valid in self._ranges.items()}
         self._grids = {i: self._grid(measured[i]) for i in self._ranges}
+        self._first_pass: Draw | None = None
 
     def draw(self, sample: int | None) -> NDArray[Any]:
         plan, frame = self._plan, self._frame
@@ -69,20 +72,21 @@ class _Window:
         """Each band, projected but not yet in range. The guides come last, since storing changes them."""
         plan = self._plan
         leaders: dict[int, Tensor] = {}
-        for slots in plan.passes:
-            made = self._through_model(slots, sample)
-            if leaders:
-                yield from made.items()
-            leaders = leaders or made
+        for slots in plan.passes[:1]:
+            # Only this one is kept between draws: every other band may have a pass of its own.
+            self._first_pass = self._first_pass or self._prepared(slots)
+            leaders = self._projected(slots, self._first_pass(sample))
+        for slots in plan.passes[1:]:
+            yield from self._projected(slots, self._prepared(slots)(sample)).items()
         spans = [self._ranges[index].white - self._ranges[index].black for index in leaders]
         for grid in dict.fromkeys(self._grids[index] for index in plan.guided):
-            guides = Guides(list(leaders.values()), spans, grid)
+            guides = Guides(list(leaders.values()), [self._filled[index] for index in leaders], spans, grid)
             for index in plan.guided:
                 if self._grids[index] == grid:
                     yield index, guides.enlarge(grid.cut(self._filled[index]))
         yield from leaders.items()
 
-    def _through_model(self, slots: Sequence[int | None], sample: int | None) -> dict[int, Tensor]:
+    def _prepared(self, slots: Sequence[int | None]) -> Draw:
         frame = self._frame
         bands = {slot: index for slot, index in enumerate(slots) if index is not None}
         low = np.zeros((len(SLOTS), *(side.length + 2 * frame.context for side in frame.sides)), np.float32)
@@ -91,9 +95,13 @@ class _Window:
             scaled = ((self._filled[index] - valid.black) / (valid.white - valid.black)).clamp_(*_MODEL_RANGE)
             low[slot] = np.pad(scaled.numpy(), frame.padding, "symmetric")
         present = tuple(index is not None for index in slots)
-        highs = torch.from_numpy(self._model(low, present, frame.origin, self._plan.metadata, sample))
-        made = {}
-        for slot, index in bands.items():
+        return self._model(low, present, frame.origin, self._plan.metadata)
+
+    def _projected(self, slots: Sequence[int | None], drawn: NDArray[np.float32]) -> dict[int, Tensor]:
+        highs, made = torch.from_numpy(drawn), {}
+        for slot, index in enumerate(slots):
+            if index is None:
+                continue
             valid, grid = self._ranges[index], self._grids[index]
             made[index] = grid.project(highs[slot], grid.cut(self._filled[index]), valid.white - valid.black)
             if not made[index][::SCALE, 0].isfinite().all():
@@ -104,8 +112,7 @@ class _Window:
 
     def _store(self, index: int, high: Tensor, out: NDArray[Any]) -> None:
         grid, valid = self._grids[index], self._ranges[index]
-        usable = grid.cut(torch.from_numpy(self._measured[index].usable))
-        settle(high, grid.cut(self._filled[index]), usable, grid, valid)
+        settle(high, grid.cut(self._filled[index]), grid, valid)
         kept = high[self._frame.kept]
         np.copyto(out, (kept if out.dtype.kind == "f" else kept.round_()).numpy(), casting="unsafe")
         if valid.nodata is not None and valid.limits[0] <= valid.nodata <= valid.limits[1]:

@@ -3,15 +3,15 @@
 It works at the input's resolution, on differences divided by the local contrast.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pad, pixel_shuffle, pixel_unshuffle, silu
 
-from geogen.networks.bands.projection import enlarge
 from geogen.networks.devices import full_precision
 from geogen.networks.interface import SCALE, SLOTS
 from geogen.networks.layers.embeddings import MetadataEmbedding, TimestepEmbedding
@@ -19,7 +19,9 @@ from geogen.networks.layers.sft import SFT
 from geogen.networks.layers.wavevit import WaveViT
 
 CELL = 32
-"""WaveViT describes squares of this many input pixels a side, on a lattice fixed to the scene."""
+"""WaveViT describes squares of this many input pixels a side, on a lattice fixed to the ground."""
+CONTRAST_REACH = 8
+"""How far the local mean and contrast look."""
 STATE_CHANNELS = len(SLOTS) * SCALE**2
 
 _FEATURES = 4 * len(SLOTS)
@@ -38,10 +40,6 @@ def _local_mean(image: Tensor) -> Tensor:
     return total.div_(81)
 
 
-def _inside(image: Tensor, margin: int) -> Tensor:
-    return image[..., margin : image.shape[-2] - margin, margin : image.shape[-1] - margin]
-
-
 def _floored(contrast: Tensor) -> Tensor:
     return (contrast.square() + _CONTRAST_FLOOR**2).sqrt()
 
@@ -50,33 +48,31 @@ def _floored(contrast: Tensor) -> Tensor:
 class Conditions:
     """What every step of one window shares."""
 
-    low: Tensor
     contrast: Tensor
     """The local deviation. Detail is scaled by it, so flat water or cloud stays flat."""
     features: Tensor
     cells: Tensor
     """The metadata and WaveViT embeddings of each lattice cell."""
-    trim: int = 0
-    """How many pixels the cells reach beyond the other tensors on every side."""
+    corner: tuple[int, int] = (0, 0)
+    """The other tensors' first pixel, counted from that of the cells."""
 
-    def trimmed(self, trim: int) -> Conditions:
-        """Without the outer pixels, which only the cells needed."""
-        low, contrast, features = (_inside(part, trim) for part in (self.low, self.contrast, self.features))
+    def trimmed(self, margin: int) -> Conditions:
+        contrast, features = (
+            part[..., margin:-margin, margin:-margin] for part in (self.contrast, self.features)
+        )
+        corner = (self.corner[0] + margin, self.corner[1] + margin)
         return Conditions(
-            low, contrast, features.contiguous(memory_format=torch.channels_last), self.cells, trim
+            contrast, features.contiguous(memory_format=torch.channels_last), self.cells, corner
         )
 
-    def image(self, detail: Tensor) -> Tensor:
-        """The enlarged image for a network's output."""
-        with full_precision(detail.device):
-            scaled = detail.unflatten(1, (len(SLOTS), -1)) * self.contrast[:, :, None]
-            return enlarge(self.low.contiguous()).add_(
-                pixel_shuffle(scaled.flatten(1, 2).contiguous(), SCALE)
-            )
+    def detail(self, output: Tensor) -> Tensor:
+        """A network's output at the enlarged size. The projection adds the smooth surface beneath it."""
+        scaled = output.float().unflatten(1, (len(SLOTS), -1)) * self.contrast[:, :, None]
+        return pixel_shuffle(scaled.flatten(1, 2).contiguous(), SCALE)
 
-    def detail(self, image: Tensor) -> Tensor:
-        """The inverse of `image`, except where there is next to no contrast."""
-        folded = pixel_unshuffle(image - enlarge(self.low), SCALE).unflatten(1, (len(SLOTS), -1))
+    def output(self, detail: Tensor) -> Tensor:
+        """The inverse of `detail`, except where there is next to no contrast."""
+        folded = pixel_unshuffle(detail, SCALE).unflatten(1, (len(SLOTS), -1))
         return (folded / _floored(self.contrast)[:, :, None]).flatten(1, 2)
 
     def detached(self) -> Conditions:
@@ -90,8 +86,11 @@ class Block(nn.Module):
         self.sft = SFT(_CONDITION, width)
         self.second = nn.Conv2d(width, width, 3, padding=1)
 
-    def forward(self, h: Tensor, condition: Tensor) -> Tensor:
-        return self.second(silu(self.sft(self.first(h), condition), inplace=True)).add_(h)
+    def inner(self, h: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+        return silu(torch.addcmul(shift, self.first(h), gain), inplace=True)
+
+    def forward(self, h: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+        return self.second(self.inner(h, gain, shift)).add_(h)
 
 
 class Encoder(nn.Module):
@@ -106,11 +105,12 @@ class Encoder(nn.Module):
 
     def forward(self, time: float | Tensor, conditions: Conditions) -> Tensor:
         cells = conditions.cells
-        times = self.time(time if isinstance(time, Tensor) else conditions.low.new_full((1,), time))
+        times = self.time(time if isinstance(time, Tensor) else conditions.contrast.new_full((1,), time))
         times = times[:, :, None, None].expand(len(cells), -1, *cells.shape[2:])
         vectors = self.vector(torch.cat([cells, times], 1)).contiguous(memory_format=torch.channels_last)
-        spread = _inside(interpolate(vectors, scale_factor=CELL, mode="bilinear"), conditions.trim)
-        h = self.first(conditions.features).add_(spread)
+        (top, left), (height, width) = conditions.corner, conditions.features.shape[2:]
+        spread = interpolate(vectors, scale_factor=CELL, mode="bilinear")
+        h = self.first(conditions.features).add_(spread[..., top : top + height, left : left + width])
         return self.second(silu(h, inplace=True))
 
 
@@ -120,19 +120,27 @@ class Denoiser(nn.Module):
         self.encoder = Encoder()
         self.stem = nn.Conv2d(_FEATURES, width, 3, padding=1)
         self.state = nn.Conv2d(STATE_CHANNELS, width, 1) if reads_state else None
-        self.blocks = nn.ModuleList(Block(width) for _ in range(blocks))
+        self.blocks: Any = nn.ModuleList(Block(width) for _ in range(blocks))  # torch's is untyped
         self.head = nn.Conv2d(width, STATE_CHANNELS, 1)
         with torch.no_grad():
             self.head.weight *= 0.1
 
     def forward(self, state: Tensor | None, time: float | Tensor, conditions: Conditions) -> Tensor:
+        return self.steered(time, conditions)(state)
+
+    def steered(self, time: float | Tensor, conditions: Conditions) -> Callable[[Tensor | None], Tensor]:
+        """The denoiser as a function of the state alone, with all else computed once."""
         condition = self.encoder(time, conditions)
-        h = self.stem(conditions.features)
-        if self.state is not None:
-            h = h.add_(self.state(state))
-        for block in self.blocks:
-            h = block(h, condition)
-        return self.head(h)
+        start = self.stem(conditions.features)
+        terms = [block.sft.terms(condition) for block in self.blocks]
+
+        def denoise(state: Tensor | None) -> Tensor:
+            h = start if self.state is None else self.state(state).add_(start)
+            for block, (gain, shift) in zip(self.blocks, terms, strict=True):
+                h = block(h, gain, shift)
+            return self.head(h)
+
+        return denoise
 
 
 class MWTDiff(nn.Module):
@@ -157,10 +165,16 @@ class MWTDiff(nn.Module):
             if name.startswith(("metadata.", "wavevit.")) or ".encoder." in name or ".sft." in name:
                 yield parameter
 
-    def condition(self, low: Tensor, present: Tensor, metadata: Tensor) -> Conditions:
-        """`low` is (N, 4, height, width) in whole cells, `present` (N, 4) and `metadata` (N, 7)."""
+    def condition(
+        self, low: Tensor, present: Tensor, metadata: Tensor, cells: Tensor | None = None
+    ) -> Conditions:
+        """`low` is (N, 4, height, width), `present` (N, 4) and `metadata` (N, 7).
+
+        `low` is made of whole cells, unless `cells` gives those around it.
+        """
+        present = present[:, :, None, None].to(low.dtype)
+        cells = self._embed((low if cells is None else cells) * present, metadata)
         with full_precision(low.device):
-            present = present[:, :, None, None].to(low.dtype)
             low = low * present
             mean = _local_mean(low)
             deviation = low - mean
@@ -174,9 +188,8 @@ class MWTDiff(nn.Module):
                 torch.ones_like(low),
             ]
             features = torch.cat([part * present for part in parts], 1)
-        cells = self._embed(low, metadata)
         features = features.to(cells.dtype).contiguous(memory_format=torch.channels_last)
-        return Conditions(low, spread, features, cells)
+        return Conditions(spread, features, cells)
 
     def _embed(self, low: Tensor, metadata: Tensor) -> Tensor:
         squares = low.unfold(2, CELL, CELL).unfold(3, CELL, CELL).permute(0, 2, 3, 1, 4, 5)

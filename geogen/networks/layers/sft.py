@@ -28,9 +28,14 @@ class SFT(nn.Module):
         nn.init.ones_(self.project.bias[:channels])
         nn.init.zeros_(self.project.bias[channels:])
 
-    def forward(self, h: Tensor, condition: Tensor) -> Tensor:
+    def terms(self, condition: Tensor) -> tuple[Tensor, Tensor]:
+        """1 + gamma, and beta."""
         # Two convolutions, since the halves of one channels-last result are ten times slower to read.
         condition, bias = self.shared(condition), cast(Tensor, self.project.bias)
         halves = zip(self.project.weight.chunk(2), bias.chunk(2), strict=True)
         gain, beta = (conv2d(condition, *half, padding=self.project.padding) for half in halves)
+        return gain, beta
+
+    def forward(self, h: Tensor, condition: Tensor) -> Tensor:
+        gain, beta = self.terms(condition)
         return beta.addcmul_(h, gain)

@@ -1,21 +1,20 @@
 """Super-resolution by MWT-Diff: Stable Diffusion steered by the low-resolution image and its metadata."""
 
 import threading
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import pad
 
-from geogen.networks.bands.grid import BandGrid, axis
+from geogen.networks.bands.grid import BandGrid
 from geogen.networks.bands.guided import Guides
-from geogen.networks.bands.measured import BLOCK, Cells
 from geogen.networks.bands.projection import enlarge
 from geogen.networks.card import ModelFolder
 from geogen.networks.devices import explain_out_of_memory
-from geogen.networks.interface import SCALE, SLOTS, Metadata, Origin, Sampling
+from geogen.networks.interface import SCALE, SLOTS, Draw, Metadata, Origin, Sampling
 from geogen.networks.sd21.backbone import (
     OUT_OF_MEMORY,
     Backbone,
@@ -61,12 +60,17 @@ class SteeredEnlarger:
         self._lock = threading.Lock()
 
     def __call__(
+        self, low: NDArray[np.float32], present: tuple[bool, ...], origin: Origin, metadata: Metadata
+    ) -> Draw:
+        return partial(self._draw, low, present, origin, metadata)
+
+    def _draw(
         self,
         low: NDArray[np.float32],
         present: tuple[bool, ...],
         origin: Origin,
         metadata: Metadata,
-        sample: int | None = 0,
+        sample: int | None,
     ) -> NDArray[np.float32]:
         assert sample is not None
         slots = torch.tensor(low)
@@ -105,10 +109,8 @@ class SteeredEnlarger:
 
 def _guided(low: Tensor, colour: Tensor) -> Tensor:
     """A band that Stable Diffusion cannot make, with its detail borrowed from the visible ones."""
-    height, width = low.shape
-    grid = BandGrid(*(axis(Cells(0, 1, side), 0, side + -side % BLOCK, side) for side in low.shape))
-    canvas = pad(colour, (0, -width % BLOCK * SCALE, 0, -height % BLOCK * SCALE), "replicate")
-    return Guides(list(canvas), [1.0] * 3, grid).enlarge(low)[: height * SCALE, : width * SCALE]
+    grid = BandGrid.of(low)
+    return Guides(list(colour), [grid.reduce(band) for band in colour], [1.0] * 3, grid).enlarge(low)
 
 
 def load_mwt(folder: ModelFolder, unet: Any) -> MWT:

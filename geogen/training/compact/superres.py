@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from geogen.errors import InputError
+from geogen.networks.bands.grid import BandGrid
 from geogen.networks.bands.projection import project
 from geogen.networks.card import Card
 from geogen.networks.compact.mwt import CELL, Conditions, MWTDiff
@@ -17,6 +18,7 @@ from geogen.networks.devices import full_precision, inference
 from geogen.networks.interface import SCALE
 from geogen.networks.weights import save_weights
 from geogen.training.compact.adversarial import AdversarialRecipe, contact_sheet, read_options
+from geogen.training.compact.narrowing import narrowed
 from geogen.training.data.crops import Crops, Item, training_items, turned, validation_items
 from geogen.training.data.pairs import Pairs, plain_pairs, stacked_chip, varied_pairs
 from geogen.training.losses.critic import Critic
@@ -25,18 +27,19 @@ from geogen.training.recipe import Setup, Validation
 
 EMBEDDINGS = ("metadata", "wavevit")
 _VALIDATION_SIZE = 256
-_DRIFT = 0.3
-"""Projection hides low frequencies from the other losses, yet masks and range limits would show them."""
+_NARROWING_CROPS = 48
 
 
 @dataclass(frozen=True)
 class Options:
     """What `--set` can change."""
 
-    mean: tuple[int, ...] = (48, 4)
-    texture: tuple[int, ...] = (48, 4)
+    mean: tuple[int, ...] = (32, 2)
+    texture: tuple[int, ...] = (32, 3)
+    shrink: bool = False
+    """When tuning a larger model, first narrow it to the default sizes."""
     prune: int = 0
-    """How many of the texture network's last blocks to drop, for speed."""
+    """How many of the texture network's blocks to drop, for speed."""
     texture_share: float = 0.4
     """The share of steps that train the texture too. The others cost far less, and take twice the batch."""
     error_share: float = 0.97
@@ -44,8 +47,10 @@ class Options:
     feature: float = 6.0
     look: float = 12.0
     repetition: float = 20.0
+    speckle: float = 3.0
+    """The weight on texture that differs between the bands."""
     adversarial: float = 0.1
-    critic_width: int = 48
+    critic_width: int = 32
     critic_rate: float = 4e-4
     freeze: bool = True
     """When tuning, train the embeddings, encoders and SFT layers alone."""
@@ -54,33 +59,13 @@ class Options:
 
 class SuperresRecipe(AdversarialRecipe[MWTDiff]):
     log_error_weight: Tensor
+    typical_error: Tensor
+    """Bicubic's, as a running mean."""
 
     def __init__(self, setup: Setup) -> None:
-        self.options = options = read_options(Options, setup, EMBEDDINGS)
-        if setup.start:
-            network, config = restore(setup.start), setup.start.card.config
-        else:
-            embeddings = [name for name in EMBEDDINGS if name not in setup.without]
-            config = {"mean": list(options.mean), "texture": list(options.texture), "embeddings": embeddings}
-            network = MWTDiff(**config)
-        width, blocks = config["texture"]
-        if not 0 <= options.prune < blocks:
-            raise InputError(f"--set prune is {options.prune}. Give 0 to {blocks - 1} for this model.")
-        del network.texture.blocks[blocks - options.prune :]
-        config = config | {"texture": [width, blocks - options.prune]}
-        super().__init__(
-            setup,
-            network,
-            network.adapters() if setup.start and options.freeze else network.parameters(),
-            Critic(3, options.critic_width),
-            Features(setup.device, options.features),
-            setup.learning_rate or (1e-3 if setup.start else 5e-3),
-            options.critic_rate,
-        )
-        self.register_buffer("log_error_weight", torch.zeros((), device=setup.device))
-        self.card = Card(setup.name, "superres", "compact", setup.datasets[0].res, config, {"steps": 2})
-
+        options = read_options(Options, setup, EMBEDDINGS)
         on_cpu = setup.device.type == "cpu"
+        self.options, self.device = options, setup.device
         self.batch, self.crop = setup.batch or (4 if on_cpu else 64), setup.crop or SCALE * CELL
         if self.crop % (SCALE * CELL):
             raise InputError(f"--crop is {self.crop}. Give a multiple of {SCALE * CELL}.")
@@ -92,26 +77,71 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         corners = torch.stack([square[:_VALIDATION_SIZE, :_VALIDATION_SIZE] for square in squares])
         self._held_out = plain_pairs(corners.to(self.device), held_out, self.tensor)
 
+        if setup.start:
+            network, config = restore(setup.start), dict(setup.start.card.config)
+        else:
+            embeddings = [name for name in EMBEDDINGS if name not in setup.without]
+            config = {"mean": list(options.mean), "texture": list(options.texture), "embeddings": embeddings}
+            network = MWTDiff(**config)
+        largest = {"mean": options.mean, "texture": options.texture}
+        sizes = {
+            name: np.minimum(config[name], size if options.shrink else config[name]).tolist()
+            for name, size in largest.items()
+        }
+        if not 0 <= options.prune < (blocks := sizes["texture"][1]):
+            raise InputError(f"--set prune is {options.prune}. Give 0 to {blocks - 1} for this model.")
+        sizes["texture"][1] -= options.prune
+        if config | sizes != config:
+            self._narrow(network.to(self.device), sizes, np.random.default_rng(setup.seed % 2**64))
+        super().__init__(
+            setup,
+            network,
+            network.adapters() if setup.start and options.freeze else network.parameters(),
+            Critic(3, options.critic_width),
+            Features(setup.device, options.features),
+            setup.learning_rate or (1e-3 if setup.start else 5e-3),
+            options.critic_rate,
+        )
+        self.register_buffer("log_error_weight", torch.ones((), device=setup.device))
+        self.register_buffer("typical_error", self._held_out.error(self._held_out.bicubic).mean())
+        self.card = Card(
+            setup.name, "superres", "compact", setup.datasets[0].res, config | sizes, {"steps": 2}
+        )
+
     def _prepare(self, item: Item) -> tuple[Tensor, NDArray[np.bool_]]:
         pixels, valid = stacked_chip(item, self.crop, self.has_true_pairs)
         return pixels.to(self.device), valid
 
-    def forward(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
-        with_texture = rng.random() < self.options.texture_share
-        count = self.batch * (1 if with_texture else 2)
+    def _pairs(self, rng: np.random.Generator, count: int) -> Pairs:
         with full_precision(self.device):
             crops, items = self.crops.draw(rng, count)
-            pairs = varied_pairs(
+            return varied_pairs(
                 turned(crops, self.tensor(rng.integers(8, size=count))), items, rng, self.tensor
             )
+
+    @torch.no_grad()
+    def _narrow(self, network: MWTDiff, sizes: dict[str, list[int]], rng: np.random.Generator) -> None:
+        pairs = self._pairs(rng, _NARROWING_CROPS)
+        conditions = network.condition(pairs.shown, pairs.present, pairs.metadata)
+        network.mean = narrowed(network.mean, *sizes["mean"], None, MEAN_STEP.time, conditions)
+        mean = network.mean(None, MEAN_STEP.time, conditions)
+        state = TEXTURE_STEP.signal * mean + TEXTURE_STEP.noise * torch.randn_like(mean)
+        network.texture = narrowed(network.texture, *sizes["texture"], state, TEXTURE_STEP.time, conditions)
+
+    def forward(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
+        with_texture = rng.random() < self.options.texture_share
+        pairs = self._pairs(rng, self.batch * (1 if with_texture else 2))
         conditions = self.network.condition(pairs.shown, pairs.present, pairs.metadata)
         mean = self.network.mean(None, MEAN_STEP.time, conditions)
-        unprojected, mean_image = _images(conditions, mean, pairs)
-        baseline = pairs.error(pairs.bicubic) + 2e-5
-        errors = 3 * pairs.error(mean_image) + _DRIFT * pairs.error(unprojected, mean_image)
-        losses = {"mean": (errors / baseline).mean()}
+        image, baseline = _image(conditions, mean, pairs), pairs.error(pairs.bicubic)
+        self.typical_error.lerp_(baseline.mean(), 0.01)
+        losses = {
+            "mean": 3 * (pairs.error(image, pairs.target) / (baseline + 0.05 * self.typical_error)).mean()
+        }
         if with_texture:
-            losses |= self._texture_losses(pairs, conditions, mean.detach().float(), baseline, rng, progress)
+            losses |= self._texture_losses(
+                pairs, conditions, mean.detach().float(), image.detach(), rng, progress
+            )
         return losses
 
     def _texture_losses(
@@ -119,41 +149,42 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         pairs: Pairs,
         conditions: Conditions,
         mean: Tensor,
-        baseline: Tensor,
+        mean_image: Tensor,
         rng: np.random.Generator,
         progress: float,
     ) -> dict[str, Tensor]:
-        options, bicubic = self.options, pairs.bicubic
+        options, smooth = self.options, BandGrid.of(pairs.low).lift(pairs.low)
         # Steps after the second learn as diffusion does, from the truth with noise added.
-        later = rng.random(len(mean)) < 0.06
+        later = rng.random(len(mean)) < 0.04
         steps = [LATER_STEP if flag else TEXTURE_STEP for flag in later]
         time, signal, noise, is_later = self.tensor(
             [[s.time, s.signal, s.noise, s is LATER_STEP] for s in steps]
         ).T
-        clean = mean.lerp(conditions.detail(pairs.as_shown(pairs.high)), is_later[:, None, None, None])
+        truth = mean + conditions.output((pairs.target - mean_image) * pairs.gain)
+        clean = mean.lerp(truth, is_later[:, None, None, None])
         state = signal[:, None, None, None] * clean + noise[:, None, None, None] * torch.randn_like(clean)
-        textured = mean + self.network.texture(state, time, conditions.detached())
-        rough, made = _images(conditions, textured, pairs)
+        made = _image(conditions, mean + self.network.texture(state, time, conditions.detached()), pairs)
 
-        shares = pairs.error(made) / baseline
+        # Errors count nearly alike in every sample, so texture goes where it shows most and costs least.
+        baseline = pairs.error(pairs.bicubic)
+        weights = 2 / (baseline + self.typical_error)
         with torch.no_grad():
-            excess = ((shares.log() - np.log(options.error_share)) * (1 - is_later)).mean()
-            self.log_error_weight.add_(0.05 * excess.clamp(-0.1, 0.1)).clamp_(-2.5, 2.5)
-        made_rgb, real_rgb, bicubic_rgb = (pairs.picture(image) for image in (made, pairs.high, bicubic))
+            excess = ((pairs.error(made) - options.error_share * baseline) * weights * (1 - is_later)).mean()
+            self.log_error_weight.add_(0.2 * excess.clamp(-0.2, 0.2)).clamp_(-2.5, 4)
+        made_rgb, real_rgb, smooth_rgb = (pairs.picture(image) for image in (made, pairs.target, smooth))
         made_taps, real_taps = self.features(made_rgb), self.features(real_rgb)
+        made_detail, real_detail = made_rgb - smooth_rgb, real_rgb - smooth_rgb
         fooled, judged = self.critic(
-            12 * (made_rgb - bicubic_rgb),
-            12 * (real_rgb - bicubic_rgb),
-            made_taps,
-            real_taps,
-            4 * bicubic_rgb - 2,
+            12 * made_detail, 12 * real_detail, made_taps, real_taps, 4 * smooth_rgb - 2
         )
+        texture = made_rgb - pairs.picture(mean_image)
+        speckle = (texture - texture.mean(1, keepdim=True)).square().mean()
         return {
-            "drift": _DRIFT * (pairs.error(rough, made) / baseline).mean(),
-            "error": self.log_error_weight.exp() * shares.mean(),
+            "error": self.log_error_weight.exp() * (pairs.error(made, pairs.target) * weights).mean(),
             "feature": options.feature * feature_error(made_taps, real_taps),
             "look": options.look * texture_error(made_taps, real_taps, 16),
-            "repetition": options.repetition * repetition(2 * (made_rgb - bicubic_rgb), SCALE),
+            "repetition": options.repetition * repetition(2 * made_detail, SCALE),
+            "speckle": options.speckle * speckle / (real_detail.square().mean() + 1e-4),
             "adversarial": options.adversarial * min(1.0, 20 * progress) * fooled,
             "critic": judged,
         }
@@ -166,10 +197,7 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
             noise = torch.randn(mean.shape, generator=torch.Generator().manual_seed(0)).to(self.device)
             state = TEXTURE_STEP.signal * mean + TEXTURE_STEP.noise * noise
             textured = mean + self.average.texture(state, TEXTURE_STEP.time, conditions)
-            images = [
-                pairs.bicubic,
-                *(_images(conditions, detail, pairs)[1] for detail in (mean, textured)),
-            ]
+            images = [pairs.bicubic, *(_image(conditions, output, pairs) for output in (mean, textured))]
             pictures = [pairs.picture(image) for image in (*images, pairs.high)]
             error = (pairs.error(images[1]) / (pairs.error(images[0]) + 2e-5)).mean()
             error += texture_error(self.features(pictures[2]), self.features(pictures[3]), 16)
@@ -180,10 +208,9 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         save_weights(self.average.state_dict(), folder)
 
 
-def _images(conditions: Conditions, detail: Tensor, pairs: Pairs) -> tuple[Tensor, Tensor]:
-    """A network's output as an image in the pair's own units, before and after projection."""
-    image = pairs.from_shown(conditions.image(detail))
-    return image, project(image, pairs.low)
+def _image(conditions: Conditions, output: Tensor, pairs: Pairs) -> Tensor:
+    """A network's output as a projected image in the pair's own units."""
+    return project(conditions.detail(output) / pairs.gain, pairs.low)
 
 
 build = SuperresRecipe

@@ -11,14 +11,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from geogen.datasets.folder import unit_range
-from geogen.networks.bands.projection import enlarge
+from geogen.networks.bands.grid import blur
+from geogen.networks.bands.projection import enlarge, project
 from geogen.networks.interface import SCALE, SLOTS
 from geogen.networks.layers.embeddings import FIELD_RANGES
 from geogen.training.data.crops import Item
-from geogen.training.data.sensor import SENSOR_SIGMA, simulate_sensor
+from geogen.training.data.even_ground import with_even_ground
+from geogen.training.data.sensor import varied_sensor
 
 _BANDS = len(SLOTS)
 _RED, _GREEN, _BLUE, _NIR = range(_BANDS)
+_PIVOT = 0.4
+"""The value that every curve leaves as it is."""
 
 
 @dataclass(frozen=True)
@@ -36,20 +40,24 @@ class Pairs:
     """With `gain`, a change of units that the network sees and the losses do not."""
     display: Tensor
     """(batch, 3): the slots that stand for red, green and blue in the losses."""
+    bend: Tensor
+    """Of the curve that made reflectance from the picture's values, from 0 for none to below 1."""
 
     @property
     def shown(self) -> Tensor:
-        return self.as_shown(self.low)
+        return self.low * self.gain + self.offset
+
+    @cached_property
+    def target(self) -> Tensor:
+        """The reference, made to agree with the input as every output does.
+
+        A network that aimed at the reference itself would confine that correction to blocks, which show.
+        """
+        return project(self.high, self.low)
 
     @cached_property
     def bicubic(self) -> Tensor:
         return enlarge(self.low)
-
-    def as_shown(self, image: Tensor) -> Tensor:
-        return (image * self.gain + self.offset) * self.present[:, :, None, None]
-
-    def from_shown(self, image: Tensor) -> Tensor:
-        return (image - self.offset) / self.gain
 
     def error(self, image: Tensor, target: Tensor | None = None) -> Tensor:
         """Each sample's mean squared error over its valid pixels and present slots."""
@@ -57,9 +65,10 @@ class Pairs:
         return (by_slot * self.present).sum(1) / self.present.sum(1)
 
     def picture(self, image: Tensor) -> Tensor:
-        """Three channels for the losses; invalid ground shows the reference, so it costs nothing."""
+        """Three channels as a screen shows them. Invalid ground shows the target, so it costs nothing."""
         slots = self.display[:, :, None, None].expand(-1, -1, *image.shape[2:])
-        return self.high.lerp(image, self.valid).gather(1, slots)
+        light = self.target.lerp(image, self.valid).gather(1, slots)
+        return light / (1 - _PIVOT * self.bend + self.bend * light.clamp(min=0))
 
 
 def stacked_chip(item: Item, size: int, with_low: bool) -> tuple[Tensor, NDArray[np.bool_]]:
@@ -98,12 +107,15 @@ def _known(items: list[Item]) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
 
 
 def plain_pairs(crops: Tensor, items: list[Item], tensor: Callable[[Any], Tensor]) -> Pairs:
+    """The crops as they are, through the same sensors at every call."""
     images, flags = _unstacked(crops)
     present, metadata = _known(items)
-    low = _measured(images, flags, simulate_sensor(images[:, 0]))
+    low = _measured(images, flags, varied_sensor(images[:, 0], np.random.default_rng(0), tensor))
     units = tensor(1.0), tensor(0.0)
     display = tensor([[_RED, _GREEN, _BLUE]] * len(items))
-    return Pairs(images[:, 0], low, flags[:, 0], tensor(present * 1.0), tensor(metadata), *units, display)
+    return Pairs(
+        images[:, 0], low, flags[:, 0], tensor(present * 1.0), tensor(metadata), *units, display, tensor(0.0)
+    )
 
 
 def varied_pairs(
@@ -122,21 +134,16 @@ def varied_pairs(
     present[:, _NIR] |= made_up
     mixes = np.stack([_band_mix(row, rng) for row in present])
     present = np.asarray(mixes.any(2))
-    # Reference imagery holds display values; reflectance is linear, with bright roofs far above the rest.
-    gamma = tensor(sometimes(0.3, rng.uniform(1, 2.2, count), 1.0))[:, None, None, None, None]
     images = (tensor(mixes)[:, None] @ images.flatten(3)).view_as(images)
-    # Metal and glass glint, where an 8-bit picture stops at white.
-    glint = tensor(sometimes(0.15, rng.uniform(0, 6, count), 0.0))[:, None, None, None, None]
-    images = (2 * images.clamp_min(0)).pow(gamma) / 2 / gamma.sqrt() + glint * (images.clamp(0.75, 1) - 0.75)
-
-    sigma = rng.normal(SENSOR_SIGMA + 0.03, 0.17, count).clip(1.5, 2.7)
-    low = simulate_sensor(images[:, 0], tensor(sigma))
-    low = low + tensor(sometimes(0.4, rng.uniform(0, 0.008, count), 0.0))[
-        :, None, None, None
-    ] * torch.randn_like(low)
+    simulated = 1 - flags[:, -1, :, :1, :1] if images.shape[1] > 1 else tensor(1.0)
+    picture = images[:, 0].lerp(with_even_ground(images[:, 0], rng, tensor), simulated).clamp(0, 1)
+    # Reference imagery holds display values; reflectance is linear, with bright roofs far above the rest.
+    bend = simulated * tensor(sometimes(0.85, rng.uniform(0.3, 0.8, (count, 1, 1, 1)), 0.0))
+    high = images[:, 0].lerp(picture * (1 - _PIVOT * bend) / (1 - bend * picture), simulated)
+    low = varied_sensor(high, rng, tensor)
 
     shape = (count, _BANDS, 1, 1)
-    gain = sometimes(0.5, np.exp(rng.normal(-0.1, 0.35, (count, 1, 1, 1)) + rng.normal(0, 0.1, shape)), 1.0)
+    gain = sometimes(0.7, np.exp(rng.normal(-0.2, 0.3, (count, 1, 1, 1)) + rng.normal(0, 0.1, shape)), 1.0)
     offset = sometimes(0.4, rng.normal(0, 0.06, shape), 0.0)
     # Vegetation is far brighter in the near infrared than a balanced aerial picture shows.
     gain[:, _NIR] *= sometimes(0.6, rng.uniform(1, 3, (count, 1, 1)), 1.0)
@@ -149,17 +156,19 @@ def varied_pairs(
 
     display = [_display(row, rng) for row in present]
     extras = (tensor(part) for part in (present * 1.0, metadata, gain, offset, display))
-    return Pairs(images[:, 0], _measured(images, flags, low), flags[:, 0], *extras)
+    return Pairs(high, _measured(images, flags, low), flags[:, 0], *extras, bend)
 
 
 def _made_up_infrared(images: Tensor, rng: np.random.Generator, tensor: Callable[[Any], Tensor]) -> Tensor:
     """For imagery that has none. As in the real band, edges may follow, oppose or ignore the visible."""
-    lowest, highest = np.array([(0, 1.5), (0, 0.2), (3, 14), (0, 2 * np.pi), (0, 0.6)]).T
+    lowest, highest = np.array([(0, 1.5), (0, 0.2), (3, 14), (0, 2 * np.pi), (0, 0.5), (0, 1)]).T
     draws = rng.uniform(lowest, highest, (len(images), len(lowest))).T
-    greenness, swing, rate, phase, unrelated = tensor(draws)[..., None, None, None]
+    greenness, swing, rate, phase, unrelated, shading = tensor(draws)[..., None, None, None]
     grey = images[:, :, :_NIR].mean(2)
     related = greenness * (images[:, :, _GREEN] - grey) + swing * (rate * grey + phase).sin()
-    return 0.3 + related + unrelated * grey.mT
+    # Small shadows darken every band.
+    shade = ((grey + 0.05) / (blur(grey, SCALE) + 0.05)).clamp(max=1.5) ** shading
+    return (0.3 + related + unrelated * blur(grey, 2).mT) * shade
 
 
 def _band_mix(present: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.floating]:

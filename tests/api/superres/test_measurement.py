@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rasterio import Affine
 
-from geogen.networks.bands.projection import project
+from geogen.networks.bands.projection import enlarge as enlarge_bicubic
 from tests.support.scenes import (
     FOUR,
     TRANSFORM,
@@ -54,7 +54,7 @@ def test_any_scene_keeps_its_place_bands_mask_and_values(tmp_path, scene):
     assert (high.dtype, facts["crs"].to_epsg(), facts["descriptions"]) == (pixels.dtype, 32633, tuple(names))
     np.testing.assert_equal(facts["nodata"], nodata)
     assert np.array_equal(facts["masks"], grown(valid))
-    allowed = 1.5e-4 if pixels.dtype.kind == "f" else 1.5
+    allowed = 1e-6 if pixels.dtype.kind == "f" else 1
     assert (error(high, pixels, valid) <= allowed).all()
 
 
@@ -92,7 +92,7 @@ def test_a_bright_roof_is_neither_clipped_nor_moved(tmp_path):
     pixels = reduced(scene).round().astype("uint16")
     high, _ = enlarge(write(tmp_path / "roof.tif", pixels, FOUR, nodata=0))
     assert high.min() > 0 and (high.max((1, 2)) >= pixels.max()).all()
-    assert error(high, pixels).max() < 30
+    assert error(high, pixels).max() <= 1
     for band in high:
         assert np.argwhere(band > 7000).mean(0) == pytest.approx((75, 95), abs=0.5)
 
@@ -133,7 +133,7 @@ def test_ndvi_stays_within_one_beside_dark_water(tmp_path, offset):
     assert (list(facts["scales"]), list(facts["offsets"])) == tuple(scaling.values())
     red, nir = high[[0, 3]] - float(offset)
     assert np.abs((nir - red) / (nir + red)).max() < 1
-    assert error(high, pixels).mean() < 2
+    assert error(high, pixels).max() <= 1
 
 
 def test_negative_reflectance_is_kept(tmp_path):
@@ -151,7 +151,7 @@ def test_coarse_bands_match_on_their_own_grid_and_borrow_detail(tmp_path):
         assert error(band[None], bands[name], factor=4 * metres[name] // 10).max() < 0.5
 
     true = truth(len(metres), 72, 72)[4]
-    unguided = project(torch.zeros(1, 1, 288, 288), torch.from_numpy(bands["B11"][None].astype("float32")))
+    unguided = enlarge_bicubic(torch.from_numpy(bands["B11"][None].astype("float32")), 8)
     assert (high[5] - true).std() < 0.8 * (unguided[0, 0].numpy() - true).std()
 
 

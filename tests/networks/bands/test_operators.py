@@ -7,8 +7,9 @@ from torch.nn.functional import pixel_shuffle
 
 from geogen.networks.bands.grid import BandGrid, axis
 from geogen.networks.bands.measured import Cells
-from geogen.networks.bands.projection import enlarge, project, reduce
+from geogen.networks.bands.projection import project, reduce
 from geogen.networks.bands.unfolding import unfold
+from geogen.networks.bands.valid_range import Range, settle
 
 SIDES = st.integers(1, 30)
 
@@ -18,18 +19,11 @@ def seeded():
     torch.manual_seed(0)
 
 
-def test_the_reduction_is_a_tent_that_is_cut_off_at_the_border():
-    impulses = torch.eye(12)[None, :, None].expand(-1, -1, 4, -1)
-    weights = reduce(impulses)[0, :, 0].T.numpy()
-    np.testing.assert_allclose(weights[1], np.array([0, 0, 1, 3, 5, 7, 7, 5, 3, 1, 0, 0]) / 32, atol=1e-7)
-    np.testing.assert_allclose(weights[0, :6], np.array([5, 7, 7, 5, 3, 1]) / 28, atol=1e-7)
-
-
 @given(SIDES, SIDES)
 def test_one_projection_is_exact_and_a_second_changes_nothing(height, width):
     low, high = torch.rand(2, 3, height, width), torch.rand(2, 3, 4 * height, 4 * width)
     once = project(high, low)
-    torch.testing.assert_close(reduce(once), low)
+    torch.testing.assert_close(once.view(2, 3, height, 4, width, 4).mean((3, 5)), low)
     torch.testing.assert_close(project(once, low), once)
 
 
@@ -53,9 +47,34 @@ def test_a_band_grid_reduces_as_torch_does_whatever_lies_past_the_scene(height, 
 
 
 @given(SIDES, SIDES, st.sampled_from([0, 3]), st.sampled_from([torch.float32, torch.bfloat16]))
-def test_unfolding_equals_bicubic_plus_a_pixel_shuffle(height, width, margin, dtype):
-    low, gain = torch.rand(2, 1, 4, height + 2 * margin, width + 2 * margin)
-    detail = torch.rand(1, 64, *low.shape[2:]).to(dtype, memory_format=torch.channels_last)
-    plain = enlarge(low) + pixel_shuffle(detail * gain.repeat_interleave(16, 1), 4)
+def test_unfolding_equals_a_pixel_shuffle(height, width, margin, dtype):
+    gain = torch.rand(1, 4, height + 2 * margin, width + 2 * margin)
+    output = torch.rand(1, 64, *gain.shape[2:]).to(dtype, memory_format=torch.channels_last)
+    plain = pixel_shuffle(output * gain.repeat_interleave(16, 1), 4)
     expected = plain[0, :, 4 * margin :, 4 * margin :][:, : 4 * height, : 4 * width]
-    torch.testing.assert_close(unfold(low[0], detail[0], gain[0], margin), expected)
+    torch.testing.assert_close(unfold(output[0], gain[0], margin), expected)
+
+
+def test_the_smooth_surface_under_a_slope_has_no_ripple():
+    slope = torch.arange(160.0).expand(1, 1, 8, -1)
+    torch.testing.assert_close(project(0 * slope, reduce(slope))[..., 32:-32], slope[..., 32:-32])
+
+
+@given(SIDES, st.sampled_from([1, 1.7, 2, 6]), st.floats(0, 0.99), st.sampled_from([None, (-1, 1)]))
+def test_settling_keeps_every_mean_and_leaves_no_value_out_of_range(side, step, phase, bounds):
+    cells = Cells.meeting(0, side, -phase * step, step)[1]
+    grid = BandGrid(*[axis(cells, 0, side, side)] * 2)
+    low = grid.cut(torch.rand(cells.size, cells.size)) ** 3
+    high = grid.project(3 * torch.randn(4 * side, 4 * side), low)
+    settle(high, low, grid, Range(np.dtype("float32"), None, 0, 0.3, bounds))
+    torch.testing.assert_close(grid.reduce(high), low)
+    assert high.abs().max() <= 1 if bounds else high.min() >= 0.599 * low.min()
+
+
+def test_a_measurement_beyond_its_bounds_is_kept():
+    low = torch.tensor([[0.5, 1.3], [-2, 0]])
+    grid = BandGrid.of(low)
+    high = grid.lift(low)
+    settle(high, low, grid, Range(np.dtype("float32"), None, -1, 1, (-1, 1)))
+    torch.testing.assert_close(grid.reduce(high), low)
+    assert high[:4, :4].max() <= 1
