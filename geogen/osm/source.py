@@ -14,9 +14,12 @@ from geogen.osm.bounds import Bounds
 from geogen.osm.cached import index_of_file
 from geogen.osm.draw import carto, ground
 from geogen.osm.draw.placed import Placed
+from geogen.osm.draw.shapes import NO_SHAPES, Shapes
+from geogen.osm.draw.vectors import Vectors, vectors_in
 from geogen.osm.draw.view import Plane, View
 from geogen.osm.features import Features
 from geogen.osm.index import Index
+from geogen.osm.infill import town
 
 STYLES = ("geogen", "carto")
 CREDIT = "© OpenStreetMap contributors (https://www.openstreetmap.org/copyright)"
@@ -26,7 +29,7 @@ _PALETTE = np.array([cover.colour for cover in COVERS], np.uint8)
 
 def reach(view: View) -> float:
     """How many metres outside a window a feature can matter."""
-    return ground.margin(view)
+    return max(ground.margin(view), town.REACH)
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,21 @@ class MapSource:
         infill: int | None = None,
         seen: NDArray[np.bool_] | None = None,
     ) -> Layout:
-        """`fields` splits unmapped land into invented parcels and hedges: for drawing, not for training."""
+        """The map as regions. The options are for drawing, and never for training.
+
+        `fields` splits unmapped land into invented parcels and hedges, and adds marks such as rails.
+        `infill` is the seed of invented plots and buildings, which keep off the mask `seen`.
+        """
         view = View(geobox, self.plane)
-        return ground.draw_layout(Placed.of(self._features(view, reach(view)), view), view, fields)
+        placed, invented = self._placed(view, infill, seen)
+        return ground.draw_layout(placed, view, fields, invented)
+
+    def vectors(
+        self, geobox: GeoBox, *, infill: int | None = None, seen: NDArray[np.bool_] | None = None
+    ) -> Vectors:
+        """The mapped features and the infill that meet the window."""
+        view = View(geobox, self.plane)
+        return vectors_in(*self._placed(view, infill, seen), view)
 
     def picture(
         self, geobox: GeoBox, style: str = "geogen", *, infill: int | None = None
@@ -61,8 +76,9 @@ class MapSource:
             raise InputError(f"There is no map style '{style}'. Choose {' or '.join(STYLES)}.")
         if style == "carto":
             view = View(geobox, self.plane)
-            return carto.draw_carto(self._features(view, carto.margin(view)), view)
-        layout = self.layout(geobox, fields=True)
+            invented = NO_SHAPES if infill is None else self._placed(view, infill, None)[1]
+            return carto.draw_carto(self._features(view, carto.margin(view)), view, invented)
+        layout = self.layout(geobox, fields=True, infill=infill)
         return layout.paint(_PALETTE[layout.covers])
 
     def covered(self, geobox: GeoBox) -> NDArray[np.bool_]:
@@ -75,6 +91,12 @@ class MapSource:
         inside = shapely.intersection(boxes, coverage)
         outlines = view.edges(shapely.segmentize(inside[shapely.area(inside) > 0], 0.002))
         return view.fill(outlines.shifted(1), samples=1) > 0
+
+    def _placed(
+        self, view: View, infill: int | None, seen: NDArray[np.bool_] | None
+    ) -> tuple[Placed, Shapes]:
+        placed = Placed.of(self._features(view, ground.margin(view) if infill is None else reach(view)), view)
+        return placed, NO_SHAPES if infill is None else town.infill_in(placed, view, infill, seen)
 
     def _features(self, view: View, margin: float) -> Features:
         index = self.index
