@@ -1,6 +1,5 @@
 """Place names, looked up in Nominatim within its usage policy: an identity, one request a second, a cache."""
 
-import hashlib
 import json
 import logging
 import os
@@ -15,7 +14,7 @@ from odc.geo import Geometry
 from geogen.aoi.projections import WGS84, ground_km2
 from geogen.aoi.vectors import polygon_parts
 from geogen.core import web
-from geogen.core.cache import DAY, cache_folder, drop_expired, new_entry
+from geogen.core.cache import DAY, cache_entry, cache_folder, drop_expired, new_entry
 from geogen.errors import InputError, SourceError
 
 log = logging.getLogger("geogen")
@@ -48,7 +47,7 @@ def find_place(place: str) -> tuple[Geometry, str]:
 def _matches(query: str) -> list[tuple[str, shapely.Geometry]]:
     url = os.environ.get("GEOGEN_NOMINATIM_URL") or NOMINATIM
     folder = cache_folder("places")
-    entry = folder / f"{hashlib.sha256(json.dumps([url, query.casefold()]).encode()).hexdigest()}.json"
+    entry = cache_entry("places", url, query.casefold(), suffix=".json")
     # Holding the lock through the pause keeps parallel runs to one request a second between them.
     with FileLock(cache_folder("locks") / "nominatim"):
         drop_expired(folder, KEEP)

@@ -9,7 +9,7 @@ from geogen.aoi.boxes import Box
 from geogen.aoi.given import Raster, Vectors
 from geogen.api.options import RasterOptions
 from geogen.core import lazy
-from geogen.core.files import check_output
+from geogen.core.files import check_raster
 from geogen.core.progress import Progress, silent
 from geogen.errors import InputError
 from geogen.imagery.sentinel2.bands import CLASSES, SPECTRAL, VISIBLE, band_id, split_names
@@ -70,7 +70,7 @@ def fetch(
     """
     dates, names = parse_dates(date), _bands(bands)
     inputs = [source for source in (aoi, like) if isinstance(source, str | Path)]
-    outs = None if out is None else [check_output(out, overwrite=overwrite or dry_run, inputs=inputs)]
+    outs = None if out is None else [check_raster(out, overwrite=overwrite or dry_run, inputs=inputs)]
     area = required(resolve_area(bbox=bbox, bbox_crs=bbox_crs, aoi=aoi, place=place, like=like))
     area.check_size(LIMIT_KM2 if max_area is None else max_area)
     source = open_catalog(catalog or "earth-search")
@@ -79,7 +79,7 @@ def fetch(
     if dry_run:
         grid = job.rasters[0].grid
         return Plan(job.rasters, outs or (), grid.width * grid.height * len(names) / _VALUES_A_SECOND)
-    mosaic = run_job(job, outs, overwrite=overwrite, progress=progress)
+    mosaic = run_job(job, outs, overwrite=overwrite, as_array=as_array, progress=progress)
     return mosaic.array() if as_array else mosaic
 
 

@@ -10,17 +10,18 @@ from geogen.aoi.boxes import Box
 from geogen.aoi.grid import output_grid
 from geogen.api.options import MapOptions, RasterOptions
 from geogen.core import lazy
-from geogen.core.files import check_geotiff, check_output, new_file
+from geogen.core.files import check_raster
+from geogen.core.formats import TILES, format_of
 from geogen.core.progress import Progress, silent
 from geogen.errors import InputError
 from geogen.jobs.maps import check_area, check_pixels, check_present, local_files
 from geogen.jobs.render import RenderJob
-from geogen.mosaic.engine import run_job
+from geogen.mosaic.engine import run_job, run_tiles
 from geogen.mosaic.job import RGB, Raster
 from geogen.mosaic.plan import Plan
 from geogen.mosaic.result import Mosaic
 from geogen.mosaic.workers import cores
-from geogen.mosaic.write.mbtiles import Level, read_zooms, write_mbtiles
+from geogen.mosaic.write.tiles import Level, read_zooms
 from geogen.osm.given import Osm
 from geogen.osm.opening import open_map
 from geogen.osm.source import STYLES
@@ -75,22 +76,22 @@ def render(
 ) -> lazy.DataArray | Mosaic | Plan:
     """Draw an area's map, in the compact model's colours ("geogen") or the standard ones ("carto").
 
-    An `out` ending in .mbtiles gets web tiles at the levels of `zoom`; any other, a GeoTIFF.
+    An `out` ending in .mbtiles or .pmtiles gets web tiles at the levels of `zoom`.
     Returns a (band, y, x) array with its CRS, which for tiles is the finest level's; with
     `as_array=False`, the `Mosaic`; with `dry_run`, a `Plan`.
     """
-    tiled = str(out).lower().endswith(".mbtiles")
+    tiled = out is not None and format_of(out) in TILES
     if style not in STYLES:
         raise InputError(f"There is no map style '{style}'. Choose from: {', '.join(STYLES)}.")
     if zoom is not None and not tiled:
         raise InputError(
-            "--zoom writes MBTiles. Give --out a name ending in .mbtiles, or use --res for a GeoTIFF."
+            "--zoom writes web tiles. Give --out a name ending in .mbtiles or .pmtiles, or use --res."
         )
     if tiled and (res is not None or crs is not None):
-        raise InputError("MBTiles are in Web Mercator, at the levels of --zoom. Leave out --res and --crs.")
+        raise InputError("Web tiles are in Web Mercator, at the levels of --zoom. Leave out --res and --crs.")
     zooms = read_zooms(DEFAULT_ZOOM if zoom is None else zoom) if tiled else []
-    check, inputs = check_output if tiled else check_geotiff, local_files(aoi, like, osm)
-    outs = [] if out is None else [check(out, overwrite=overwrite, inputs=inputs)]
+    inputs = local_files(aoi, like, osm)
+    outs = [] if out is None else [check_raster(out, overwrite=overwrite, inputs=inputs)]
     area = areas.required(areas.resolve_area(bbox=bbox, bbox_crs=bbox_crs, aoi=aoi, place=place, like=like))
     check_area(area, max_area, overpass=osm is None)
 
@@ -108,14 +109,15 @@ def render(
     source = open_map(grid, osm=osm, overpass_url=overpass_url, allow_empty=allow_empty, label=area.label)
     job = RenderJob(area, grids[-1], source, style)
     if tiled:
-        metadata = {
-            "name": outs[0].stem,
-            "attribution": source.credit,
-            "description": f"{style} map of {area.label}",
-        }
-        with new_file(outs[0], overwrite=overwrite) as draft:
-            write_mbtiles(draft, levels, job.draw_tiles, metadata, progress)
-        mosaic = Mosaic(job.rasters, outs)
+        mosaic = run_tiles(
+            job.rasters[0],
+            levels,
+            job.draw_tiles,
+            outs[0],
+            overwrite=overwrite,
+            as_array=as_array,
+            progress=progress,
+        )
     else:
-        mosaic = run_job(job, outs or None, overwrite=overwrite, progress=progress)
+        mosaic = run_job(job, outs or None, overwrite=overwrite, as_array=as_array, progress=progress)
     return mosaic.array() if as_array else mosaic

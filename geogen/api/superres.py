@@ -1,6 +1,5 @@
 """Sentinel-2 at four times its resolution."""
 
-import hashlib
 import math
 import os
 from collections.abc import Sequence
@@ -15,8 +14,9 @@ from geogen.aoi import given
 from geogen.aoi.boxes import Box
 from geogen.api.options import ModelOptions, RasterOptions
 from geogen.core import lazy
-from geogen.core.cache import DAY, cache_folder, drop_expired
-from geogen.core.files import check_geotiff
+from geogen.core.cache import DAY, cache_entry, cache_folder, drop_expired
+from geogen.core.files import check_raster
+from geogen.core.formats import format_of, spread_of
 from geogen.core.progress import Progress, silent
 from geogen.errors import InputError, OutputError
 from geogen.imagery.fetched import open_fetched
@@ -203,7 +203,16 @@ def superres(
             job.model = jobs[0].model
             if paths:
                 job.fingerprint += repr([source.stamp for source in job.scene.sources])
-            made.append(run_job(job, paths or None, overwrite=overwrite, cluster=cluster, progress=progress))
+            made.append(
+                run_job(
+                    job,
+                    paths or None,
+                    overwrite=overwrite,
+                    as_array=as_array,
+                    cluster=cluster,
+                    progress=progress,
+                )
+            )
             job.scene.close()
     if download:
         download.unlink(missing_ok=True)
@@ -234,9 +243,11 @@ def _outputs(scenes: Sequence[Scene], out: str | Path | None) -> list[Path | Non
     """Each scene's file: `out`, or one named after the scene in that folder or beside the scene."""
     if out is None:
         paths = [scene.beside and Path(f"{scene.beside}{SUFFIX}") for scene in scenes]
-    elif len(scenes) == 1 and not (str(out).endswith(("/", os.sep)) or Path(out).expanduser().is_dir()):
+    elif len(scenes) == 1 and (
+        format_of(out) == "Zarr" or not (str(out).endswith(("/", os.sep)) or Path(out).expanduser().is_dir())
+    ):
         return [Path(out)]
-    elif Path(out).suffix.lower() in (".tif", ".tiff"):
+    elif Path(out).suffix and format_of(out):
         raise OutputError(
             f"There are {len(scenes)} scenes ({', '.join(scene.name for scene in scenes[:4])}), "
             "and --out names one file. Give it a folder, or leave it out."
@@ -256,10 +267,10 @@ def _files(out: str | Path | None, samples: int, overwrite: bool, inputs: Sequen
     """The image's file and the spread's, once it is known that they may be written."""
     if out is None:
         return []
-    image = check_geotiff(out, overwrite=overwrite, inputs=inputs)
+    image = check_raster(out, overwrite=overwrite, inputs=inputs)
     if samples == 1:
         return [image]
-    return [image, check_geotiff(image.with_stem(f"{image.stem}_spread"), overwrite=overwrite, inputs=inputs)]
+    return [image, check_raster(spread_of(image), overwrite=overwrite, inputs=inputs)]
 
 
 def _bands_to_fetch(names: str | Sequence[str | int] | None) -> list[str]:
@@ -269,9 +280,8 @@ def _bands_to_fetch(names: str | Sequence[str | int] | None) -> list[str]:
 
 
 def _download_path(*request: object) -> Path:
-    folder = cache_folder("scenes")
-    drop_expired(folder, DAY)
-    return folder / f"{hashlib.sha256(repr(request).encode()).hexdigest()[:24]}.tif"
+    drop_expired(cache_folder("scenes"), DAY)
+    return cache_entry("scenes", *request, suffix=".tif")
 
 
 def _array(mosaic: Mosaic) -> lazy.DataArray:

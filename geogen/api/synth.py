@@ -10,7 +10,7 @@ from geogen.aoi.boxes import Box
 from geogen.aoi.grid import lattice_grid, output_grid
 from geogen.api.options import MapOptions, ModelOptions, RasterOptions
 from geogen.core import lazy
-from geogen.core.files import check_geotiff
+from geogen.core.files import check_raster
 from geogen.core.progress import Progress, silent
 from geogen.errors import InputError
 from geogen.jobs.maps import (
@@ -100,7 +100,7 @@ def synth(
     if map is not None and (osm is not None or overpass_url is not None):
         raise InputError("--map replaces --osm and --overpass-url. Give only one of them.")
     inputs = local_files(aoi, like, osm, map)
-    outs = [] if out is None else [check_geotiff(out, overwrite=overwrite, inputs=inputs)]
+    outs = [] if out is None else [check_raster(out, overwrite=overwrite, inputs=inputs)]
     area = areas.required(areas.resolve_area(bbox=bbox, bbox_crs=bbox_crs, aoi=aoi, place=place, like=like))
     check_area(area, max_area, overpass=osm is None and map is None)
 
@@ -128,5 +128,7 @@ def synth(
     else:
         source = open_rendered(map, lattice, area.label)
     job = SynthJob(area, grid, lattice, source, folder, sampling, device)
-    mosaic = run_job(job, outs or None, overwrite=overwrite, cluster=cluster, progress=progress)
+    mosaic = run_job(
+        job, outs or None, overwrite=overwrite, as_array=as_array, cluster=cluster, progress=progress
+    )
     return mosaic.array() if as_array else mosaic

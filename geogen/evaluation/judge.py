@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from geogen.core.cache import cache_folder, new_entry
+from geogen.core.cache import cache_entry, new_entry
 from geogen.datasets.folder import TILE, whole_tiles
 from geogen.errors import needs_extra
 from geogen.evaluation.metrics import Floats, Mask
@@ -41,7 +41,7 @@ def tokens(tiles: Floats, device: torch.device) -> Floats:
 
 def cached_tokens(tiles: Floats, device: torch.device) -> Floats:
     """`tokens`, kept on disk by content: for real imagery and baselines, which no model changes."""
-    path = cache_folder(CACHE) / f"tokens-{hashlib.sha256(tiles.tobytes()).hexdigest()}.npy"
+    path = cache_entry(CACHE, "tokens", hashlib.sha256(tiles.tobytes()).hexdigest(), suffix=".npy")
     try:
         return np.load(path)
     except OSError, ValueError, EOFError:

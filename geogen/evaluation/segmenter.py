@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from geogen.core.cache import cache_folder, new_entry
+from geogen.core.cache import cache_entry, new_entry
 from geogen.core.landcover import COVERS, Layout
 from geogen.core.progress import Progress, silent
 from geogen.datasets.folder import MAP_MARGIN, ChipRecord, Dataset, chip_path, unit_range
@@ -74,7 +74,7 @@ def segmenter_for(dataset: Dataset, progress: Progress = silent) -> Segmenter | 
     digest = hashlib.sha256(f"{network} {STEPS}".encode())
     for record in records:
         digest.update(chip_path(dataset.path, record).read_bytes())
-    path = cache_folder(CACHE) / f"segmenter-{digest.hexdigest()}.safetensors"
+    path = cache_entry(CACHE, "segmenter", digest.hexdigest(), suffix=".safetensors")
     with suppress(OSError, safetensors.SafetensorError):
         network.load_state_dict(safetensors.torch.load_file(path))
         return network.eval()

@@ -4,7 +4,7 @@ import logging
 import pickle
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
@@ -12,8 +12,8 @@ from operator import attrgetter
 from typing import Any
 
 from geogen.errors import GeogenError, SourceError, needs_extra
-from geogen.mosaic.job import Job, Patch, Window
-from geogen.mosaic.workers import run_window
+from geogen.mosaic.job import Job, Window
+from geogen.mosaic.workers import Made, run_window
 from geogen.networks.interface import Tiling
 
 with needs_extra("cluster"):
@@ -67,7 +67,7 @@ class ClusterWorkers:
     def running(self, windows: int) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def submit(self, window: Window) -> Future[Sequence[Patch]]:
+    def submit(self, window: Window) -> Future[Made]:
         return self._waiters.submit(self._call, run_window, window)
 
     def _count_threads(self) -> int:
@@ -79,14 +79,14 @@ class ClusterWorkers:
     def _call(self, call: Callable[..., Any], *arguments: object) -> Any:
         with self._plain_errors():
             task = self._client.submit(_on_worker, self._job, call, *arguments, pure=False)
-            staffed = time.monotonic()
-            while time.monotonic() - staffed < WORKER_SECONDS:
+            last_worker_seen = time.monotonic()
+            while time.monotonic() - last_worker_seen < WORKER_SECONDS:
                 with suppress(TimeoutError):
                     task.exception(timeout=_POLL_SECONDS)
                 if task.status not in ("pending", "lost"):
                     return task.result()
                 if self._count_threads():
-                    staffed = time.monotonic()
+                    last_worker_seen = time.monotonic()
         raise SourceError(
             f"The cluster has had no worker for {WORKER_SECONDS} s. "
             "Start one with `dask worker ADDRESS`, and run the same command to continue."

@@ -26,19 +26,19 @@ class Composer:
         """The windows that a part of the output is made from."""
         return self.lattice.cells(self._footprint(part))
 
-    def compose(self, raster: Raster, part: Window, lookup: Lookup) -> Patch:
+    def compose(self, index: int, part: Window, lookup: Lookup) -> Patch:
+        raster = self._job.rasters[index]
         if self._warp:
-            pixels, valid = self._warp.resample(
-                part, raster, lambda region: self._join(raster, region, lookup)
-            )
+            composed = self._warp.resample(part, raster, lambda region: self._join(raster, region, lookup))
         else:
-            pixels, valid = self._join(raster, part, lookup)
+            composed = self._join(raster, part, lookup)
+        pixels, valid = self._job.redraw(index, part.on(self._grid), composed)
         inside = self._job.inside(part.on(self._grid))
         if inside is not None:
             valid = inside if valid is None else valid & inside
         if valid is None or valid.all():
             return Patch(pixels)
-        return Patch(np.where(valid, pixels, raster.blank(1, 1)), valid)
+        return Patch(pixels if self._job.keeps_masked else np.where(valid, pixels, raster.blank(1, 1)), valid)
 
     def _footprint(self, part: Window) -> Window:
         return (self._warp.footprint(part) if self._warp else part).coarsened(self._job.scale)

@@ -26,6 +26,28 @@ class Band:
     """The name of a rasterio `ColorInterp`."""
     categorical: bool = False
     """Classes or flags, which overviews must not average."""
+    palette: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    """The colour table: red, green, blue and perhaps alpha for each value."""
+    classes: Mapping[int, str] = field(default_factory=dict)
+    """The name of each value."""
+
+    def colour_table(self) -> list[tuple[int, ...]]:
+        """Red, green, blue and alpha for every value up to the palette's last."""
+        return [(*self.palette.get(value, (0, 0, 0, 0)), 255)[:4] for value in range(max(self.palette) + 1)]
+
+    def class_tags(self) -> dict[str, str]:
+        return {f"CLASS_{value}": name for value, name in self.classes.items()}
+
+
+class Display(NamedTuple):
+    """How a raster becomes a picture."""
+
+    bands: tuple[int, ...]
+    """The indexes of red, green and blue, or of one band to show in grey."""
+    scales: tuple[float, ...]
+    offsets: tuple[float, ...]
+    """`value * scale + offset` is reflectance or, where that is False, display colour with white at 1."""
+    reflectance: bool = True
 
 
 RGB = tuple(Band(colour, colour=colour) for colour in ("red", "green", "blue"))
@@ -43,6 +65,8 @@ class Raster:
     """Whether the file carries a mask, made of each `Patch.valid`."""
     tags: Mapping[str, str] = field(default_factory=dict)
     """Of the default domain. DIGITAL_SOURCE_TYPE, where present, is also written as XMP."""
+    display: Display | None = None
+    """For the formats that hold pictures. 8-bit colour and a band with a palette need none."""
 
     @property
     def whole(self) -> Window:
@@ -110,7 +134,7 @@ class Job[T](ABC):
     fingerprint: str = ""
     """Changes with any input or setting that `rasters` and their tags do not already show."""
     inputs: Sequence[Path] = ()
-    """Local files that no output may replace."""
+    """Local files and folders that no output may replace."""
 
     scale: int = 1
     """Output pixels along one pixel of a window. Windows, `tiling` and `origin` count the coarser pixels."""
@@ -120,6 +144,8 @@ class Job[T](ABC):
     """The grid of the windows, if they must be resampled to the outputs' grid."""
     endless: bool = False
     """Whether there is ground beyond the grid, so that overlapping windows out there are blended in too."""
+    keeps_masked: bool = False
+    """Whether the values under the mask stay as `run` made them, and are not blanked."""
 
     stage: str = "Generating"
     """What the progress bar calls the work."""
@@ -140,6 +166,18 @@ class Job[T](ABC):
     @abstractmethod
     def run(self, conditions: T, window: Window) -> Sequence[Patch]:
         """One patch for each raster, `scale` times the window's size."""
+
+    def redraw(self, index: int, part: GeoBox, composed: Patch) -> Patch:
+        """The last word on a part of one raster, once it is on the outputs' grid."""
+        return composed
+
+    def count(self, conditions: T, window: Window) -> Mapping[str, float]:
+        """Figures to add up over all windows, asked for after `run`."""
+        return {}
+
+    def closing_tags(self, totals: Mapping[str, float]) -> Mapping[str, str]:
+        """Further tags for every raster, from the sums of `count`."""
+        return {}
 
     def inside(self, part: GeoBox) -> NDArray[np.bool_] | None:
         """Which pixels of this part of the outputs' grid are wanted. None means all."""

@@ -34,12 +34,13 @@ def blend(raster: Raster, region: Window, pieces: Iterable[tuple[Window, Patch]]
             weight *= patch.valid[source]
         total[target] += weight
         pixels, counts = patch.pixels[:, *source], weight > 0
-        # A running mean, so that values on which the windows agree, such as classes, come through exactly.
+        # A running mean, so that values on which the windows agree come through exactly.
         step = (pixels - mean[:, *target]) * (weight / np.maximum(total[target], 1e-9))
         mean[:, *target] += np.where(counts, step, 0)
         np.copyto(last[:, *target], pixels, where=counts)
     blended = (mean.round() if last.dtype.kind in "iu" else mean).astype(last.dtype)
-    np.copyto(blended, last, where=(blended == raster.nodata) | (total == 0))
+    classes = np.array([band.categorical for band in raster.bands])[:, None, None]
+    np.copyto(blended, last, where=(blended == raster.nodata) | (total == 0) | classes)
     return Patch(blended, total > 0)
 
 

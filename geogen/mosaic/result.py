@@ -1,11 +1,15 @@
 """What a run made. Nothing here imports xarray until an array is asked for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from geogen.core import lazy
 from geogen.errors import InputError
@@ -15,13 +19,22 @@ from geogen.mosaic.write.cog import BLOCK
 
 
 class Canvas:
-    """A raster in memory."""
+    """A raster in memory or, with a `folder`, in nameless files there that go when their arrays do."""
 
-    def __init__(self, raster: Raster) -> None:
+    def __init__(self, raster: Raster, folder: Path | None = None) -> None:
+        def zeros(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
+            if folder is None:
+                return np.zeros(shape, dtype)
+            with TemporaryFile(dir=folder) as file:
+                # Written out, because a mapped file with holes ends the process when its disk fills.
+                file.writelines(repeat(bytes(shape[-1] * np.dtype(dtype).itemsize), math.prod(shape[:-1])))
+                file.flush()
+                return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
+
         self._whole = raster.whole
         try:
-            self.pixels = np.empty((len(raster.bands), *raster.grid.shape), raster.dtype)
-            self.valid = np.ones(raster.grid.shape.yx, bool) if raster.masked else None
+            self.pixels = zeros((len(raster.bands), *raster.grid.shape), raster.dtype)
+            self.valid = zeros(raster.grid.shape.yx, "bool") if raster.masked else None
         except MemoryError:
             raise InputError(
                 "The result is too large for memory. Give `out`, to write it to a file."
@@ -31,26 +44,37 @@ class Canvas:
         return False
 
     def put(self, block: Cell, patch: Patch) -> None:
-        place = Window(*block, 1, 1).scaled(BLOCK).within(self._whole)
+        self.paste(Window(*block, 1, 1).scaled(BLOCK), patch)
+
+    def paste(self, part: Window, patch: Patch) -> None:
+        place = part.within(self._whole)
         self.pixels[:, *place] = patch.pixels
-        if self.valid is not None and patch.valid is not None:
-            self.valid[place] = patch.valid
+        if self.valid is not None:
+            self.valid[place] = True if patch.valid is None else patch.valid
 
 
 @dataclass(frozen=True)
 class Mosaic:
+    """What a run made: its rasters, and the files that it wrote."""
+
     rasters: Sequence[Raster]
     outputs: Sequence[Path] = ()
-    """A file for each raster; none if they are in memory."""
-    canvases: Sequence[Canvas] = ()
+    """The rasters' files in order, then any others. None if all is in memory."""
+    canvases: Mapping[int, Canvas] = field(default_factory=dict)
+    geotiffs: Mapping[int, Path] = field(default_factory=dict)
+    """Each raster's values are in one of these two, by its index."""
 
     def array(self, index: int = 0) -> lazy.DataArray:
         """One raster as (band, y, x). A file's pixels are read when they are used."""
         from geogen.mosaic import arrays
 
-        if self.outputs:
-            return arrays.from_file(self.rasters[index], self.outputs[index])
-        return arrays.labelled(self.rasters[index], self.canvases[index].pixels, self.canvases[index].valid)
+        if canvas := self.canvases.get(index):
+            return arrays.from_memory(self.rasters[index], canvas.pixels, canvas.valid)
+        if index not in self.geotiffs:
+            raise InputError(
+                "In this format the values are kept only on request. Leave out `as_array=False`."
+            )
+        return arrays.from_file(self.rasters[index], self.geotiffs[index])
 
     def summary(self) -> dict[str, Any]:
         return summarise(self.rasters[0], self.outputs)

@@ -1,7 +1,8 @@
 """The order of work: each window runs once, and a block is composed as soon as its windows are in."""
 
+import json
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from functools import partial
 from typing import Any, Protocol
@@ -11,7 +12,7 @@ from geogen.mosaic.compose import Composer
 from geogen.mosaic.job import Job, Patch
 from geogen.mosaic.store import PieceStore
 from geogen.mosaic.windows import Cell, Lattice, split
-from geogen.mosaic.workers import Workers
+from geogen.mosaic.workers import Made, Workers
 from geogen.mosaic.write.cog import BLOCK
 
 
@@ -60,7 +61,8 @@ class Schedule:
         self._parts = split(job.rasters[0].whole, BLOCK)
         self._cells = {block: self._composer.cells(part) for block, part in self._parts.items()}
         readers = Counter(cell for cells in self._cells.values() for cell in cells)
-        self.total = len(readers)
+        self.total, self._store = len(readers), store
+        self._counts: dict[Cell, Mapping[str, float]] = {cell: {} for cell in readers}
         # Where windows and blocks nest, a window is used at once, and the disk would only cost time.
         nested = max(readers.values()) == 1 or max(map(len, self._cells.values())) == 1
         plain = not job.lattice and not self._composer.lattice.tiling.overlap
@@ -96,8 +98,26 @@ class Schedule:
                 for task in wait(tasks, timeout=1, return_when=FIRST_COMPLETED).done:
                     tasks.pop(task)(task.result())
 
-    def _collect(self, cell: Cell, patches: Sequence[Patch]) -> None:
-        self._results.put(cell, patches)
+    def totals(self) -> dict[str, float]:
+        """The sums of the windows' counts, with those of the run that this one continues."""
+        totals: dict[str, float] = {}
+        for cell, counts in self._counts.items():
+            if not counts and self._store and self._count_name(cell) in self._store:
+                with self._store.open(self._count_name(cell)) as file:
+                    counts = json.loads(file.readline())
+            for name, count in counts.items():
+                totals[name] = totals.get(name, 0) + count
+        return totals
+
+    def _count_name(self, cell: Cell) -> str:
+        return "counts.{}.{}.{}.{}".format(*self._composer.lattice.window(cell))
+
+    def _collect(self, cell: Cell, made: Made) -> None:
+        self._counts[cell] = made.counts
+        if made.counts and self._store:
+            with self._store.create(self._count_name(cell)) as file:
+                file.write(json.dumps(dict(made.counts), default=float).encode() + b"\n")
+        self._results.put(cell, made.patches)
         self.left -= 1
         for block in self._readers[cell]:
             self._missing[block] -= 1
@@ -105,9 +125,9 @@ class Schedule:
                 self._ready.append(block)
 
     def _write(self, block: Cell) -> Cell:
-        for index, (raster, sink) in enumerate(zip(self._job.rasters, self._sinks, strict=True)):
+        for index, sink in enumerate(self._sinks):
             lookup = partial(self._results.get, index)
-            sink.put(block, self._composer.compose(raster, self._parts[block], lookup))
+            sink.put(block, self._composer.compose(index, self._parts[block], lookup))
         return block
 
     def _release(self, block: Cell) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from affine import Affine
@@ -34,7 +35,10 @@ def placed(grid: GeoBox, source: GeoBox) -> Affine:
 
 
 class Warp:
-    """Cubic resampling from one grid to another, with one kernel throughout so that parts join exactly."""
+    """Cubic resampling from one grid to another, with one kernel throughout so that parts join exactly.
+
+    Classes take the nearest pixel.
+    """
 
     def __init__(self, source: GeoBox, target: GeoBox) -> None:
         self._source, self._target = source, target
@@ -59,15 +63,19 @@ class Warp:
         limit = self.footprint(part)
         pieces = split(part._replace(row=0, column=0), side).values()
         moved = (p._replace(row=p.row + part.row, column=p.column + part.column) for p in pieces)
-        return paste(raster, part, ((piece, self._piece(piece, limit, read)) for piece in moved))
+        nearest = all(band.categorical for band in raster.bands)
+        return paste(raster, part, ((piece, self._piece(piece, limit, read, nearest)) for piece in moved))
 
-    def _piece(self, piece: Window, limit: Window, read: Callable[[Window], Patch]) -> Patch:
+    def _piece(self, piece: Window, limit: Window, read: Callable[[Window], Patch], nearest: bool) -> Patch:
         region = self.footprint(piece).clipped(limit)
         pixels, valid = read(region)
         if valid is None or valid.all():
-            return Patch(self._reproject(pixels, region, piece))
+            return Patch(self._reproject(pixels, region, piece, nearest))
         if not valid.any():
             return Patch(np.zeros((len(pixels), *piece[2:]), pixels.dtype), np.zeros(piece[2:], bool))
+        if nearest:  # under the same mask as an image
+            weight = self._reproject(valid[None].astype(np.float32), region, piece)[0]
+            return Patch(self._reproject(pixels, region, piece, nearest), weight >= 0.5)
         # Weighting by the mask keeps blank ground from darkening the pixels beside it.
         weighted = np.concatenate([pixels * valid, valid[None]], dtype=np.float32)
         warped = self._reproject(weighted, region, piece)
@@ -76,7 +84,9 @@ class Warp:
             values = values.round().clip(np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max)
         return Patch(values.astype(pixels.dtype), weight >= 0.5)
 
-    def _reproject(self, pixels: NDArray, region: Window, piece: Window) -> NDArray:
+    def _reproject(
+        self, pixels: NDArray[Any], region: Window, piece: Window, nearest: bool = False
+    ) -> NDArray[Any]:
         warped = np.zeros((len(pixels), piece.height, piece.width), pixels.dtype)
         reproject(
             pixels,
@@ -85,7 +95,7 @@ class Warp:
             src_crs=str(self._source.crs),
             dst_transform=placed(piece.on(self._target), self._source),
             dst_crs=str(self._source.crs),
-            resampling=Resampling.cubic,
+            resampling=Resampling.nearest if nearest else Resampling.cubic,
             XSCALE=1 / self._across,
             YSCALE=1 / self._down,
         )

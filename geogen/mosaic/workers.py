@@ -2,10 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning
@@ -19,7 +19,7 @@ _GDAL_CACHE_BYTES = 128 << 20
 
 def cores() -> int:
     """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @contextmanager
@@ -34,10 +34,17 @@ def raster_threads(count: int) -> Iterator[Executor]:
             pool.shutdown(cancel_futures=True)
 
 
-def run_window(job: Job, window: Window) -> Sequence[Patch]:
-    """A patch for each raster, or none at all if the job skips the window."""
+class Made(NamedTuple):
+    patches: Sequence[Patch]
+    """One for each raster, or none at all if the job skips the window."""
+    counts: Mapping[str, float]
+
+
+def run_window(job: Job, window: Window) -> Made:
     conditions = job.read(window)
-    return () if conditions is None else job.run(conditions, window)
+    if conditions is None:
+        return Made((), {})
+    return Made(job.run(conditions, window), job.count(conditions, window))
 
 
 class Workers(Protocol):
@@ -49,7 +56,7 @@ class Workers(Protocol):
     def running(self, windows: int) -> AbstractContextManager[object]:
         """Surrounds a run of this many windows."""
 
-    def submit(self, window: Window) -> Future[Sequence[Patch]]: ...
+    def submit(self, window: Window) -> Future[Made]: ...
 
 
 class LocalWorkers:
@@ -66,10 +73,10 @@ class LocalWorkers:
     def running(self, windows: int) -> AbstractContextManager[object]:
         return self._job.running(max(1, cores() // max(1, min(self._count, windows))), windows)
 
-    def submit(self, window: Window) -> Future[Sequence[Patch]]:
+    def submit(self, window: Window) -> Future[Made]:
         if self._count > 1:
             return self._pool.submit(run_window, self._job, window)
         # In the caller's thread, Ctrl-C stops a slow window at once.
-        done: Future[Sequence[Patch]] = Future()
+        done: Future[Made] = Future()
         done.set_result(run_window(self._job, window))
         return done

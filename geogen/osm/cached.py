@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from geogen.core.cache import cache_folder
+from geogen.core.cache import cache_entry
 from geogen.osm.index import Index
 from geogen.osm.read.files import read_file
 
 
 def cached_index(fingerprint: str) -> Index:
-    return Index(cache_folder("maps") / f"{fingerprint}.sqlite")
+    return Index(cache_entry("maps", fingerprint, suffix=".sqlite"))
 
 
 def index_of_file(path: Path, fingerprint: str) -> Index:

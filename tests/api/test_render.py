@@ -12,7 +12,7 @@ from PIL import Image
 import geogen
 from geogen.core.landcover import COVER_INDEX, COVERS
 from geogen.errors import GeogenError
-from geogen.mosaic.write.mbtiles import read_zooms
+from geogen.mosaic.write.tiles import read_zooms
 from tests.support.village import CRS, MAP, bounds, box, village
 
 CARTO_WATER = 0xAA, 0xD3, 0xDF
@@ -67,7 +67,7 @@ def test_zoom_levels_as_people_type_them(zoom):
     [
         ("map.tif", {"zoom": 17}, "mbtiles"),
         ("map.tif", {"style": "oil"}, "geogen, carto"),
-        ("map.png", {}, "GeoTIFF"),
+        ("map.webp", {}, "GeoTIFF"),
         ("map.mbtiles", {"res": 2}, "Leave out --res"),
         ("map.mbtiles", {"zoom": 23}, "0 to 22"),
         ("map.mbtiles", {"zoom": "17.5"}, "0 to 22"),

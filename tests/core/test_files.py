@@ -1,8 +1,11 @@
+import errno
 import os
+import zipfile
+from pathlib import Path
 
 import pytest
 
-from geogen.core.files import check_geotiff, check_output, new_file, new_folder
+from geogen.core.files import check_output, check_raster, file_stamp, new_file, new_folder, publish_all
 from geogen.errors import InputError, OutputError
 
 
@@ -70,14 +73,15 @@ def test_a_name_as_long_as_the_system_allows_works(tmp_path):
     [
         (".", "not a file"),
         ("file/a.tif", "not a writable folder"),
-        ("a.png", "GeoTIFF"),
+        ("a.webp", "no .webp rasters"),
+        ("caf\udce9.tif", "not valid UTF-8"),
         ("new/", "not a file"),
     ],
 )
 def test_unusable_paths_are_named(tmp_path, name, message):
     (tmp_path / "file").touch()
-    with pytest.raises(OutputError, match=message):
-        check_geotiff(f"{tmp_path}/{name}", overwrite=True)
+    with pytest.raises((InputError, OutputError), match=message):
+        check_raster(f"{tmp_path}/{name}", overwrite=True)
 
 
 def test_a_remote_address_is_not_taken_for_a_folder():
@@ -102,9 +106,14 @@ def test_only_a_folder_of_the_same_kind_is_replaced(tmp_path):
     (out / "manifest.json").touch()
     with pytest.raises(OutputError, match="holds an input"):
         check_output(out, overwrite=True, marker="manifest.json", inputs=[out / "thesis.txt"])
+    (out / "thesis.txt").unlink()
+    with pytest.raises(OutputError, match=r"other files, such as manifest\.json"):
+        check_output(out, overwrite=True, marker="manifest.json")
+    (out / "manifest.json").write_text('{"format": 1, "build": {"geogen": "0.1.0"}, "chips": []}')
+    (out / ".DS_Store").touch()
     with new_folder(out, marker="manifest.json", overwrite=True) as draft:
         (draft / "manifest.json").write_text("new")
-    assert (names(tmp_path), names(out)) == (["set"], ["manifest.json"])
+    assert (names(tmp_path), names(out)) == (["set"], [".DS_Store", "manifest.json"])
 
 
 @pytest.mark.parametrize(("fingerprint", "found"), [("same", ["chip"]), ("other", [])])
@@ -119,3 +128,77 @@ def test_a_folder_resumes_only_with_the_same_fingerprint(tmp_path, fingerprint, 
     with new_folder(tmp_path / "set", fingerprint=fingerprint, **options) as draft:
         assert names(draft) == found
     assert names(tmp_path) == ["set"]
+
+
+def vrt(path, source, relative=1):
+    name = f'<SourceFilename relativeToVRT="{relative}">{source}</SourceFilename>'
+    path.write_text(
+        f"<VRTDataset><VRTRasterBand><SimpleSource>{name}</SimpleSource></VRTRasterBand></VRTDataset>"
+    )
+    return path
+
+
+def test_whatever_an_input_reads_is_an_input(tmp_path):
+    (tmp_path / "deep").mkdir()
+    for name in ("tile.tif", "cube.nc", "other.tif"):
+        (tmp_path / name).write_text("input")
+    zipfile.ZipFile(tmp_path / "all.zip", "w").close()
+    vrt(tmp_path / "deep" / "inner.vrt", "../tile.tif")
+    readers = {
+        "tile.tif": [
+            vrt(tmp_path / "outer.xml", "deep/inner.vrt"),
+            vrt(tmp_path / "absolute.vrt", tmp_path / "tile.tif", relative=0),
+            tmp_path / "deep",
+            f"vrt://{tmp_path}/outer.xml?bands=1",
+            [None, (tmp_path / "tile.tif").as_uri()],
+        ],
+        "cube.nc": [f'NETCDF:"{tmp_path}/cube.nc":B04', vrt(tmp_path / "cube.vrt", 'NETCDF:"cube.nc":B04')],
+        "all.zip": [f"/vsizip/{tmp_path}/all.zip/a.tif"],
+    }
+    for name, inputs in readers.items():
+        for each in inputs:
+            with pytest.raises(OutputError, match="is an input"):
+                check_output(tmp_path / name, overwrite=True, inputs=[each])
+            check_output(
+                tmp_path / "other.tif", overwrite=True, inputs=[each, vrt(tmp_path / "loop", "loop")]
+            )
+
+
+def test_a_sidecar_that_is_an_input_or_a_strangers_is_kept(tmp_path):
+    (tmp_path / "a.tif.ovr").write_text("theirs")
+    with pytest.raises(OutputError, match=r"a\.tif\.ovr already exists"):
+        check_raster(tmp_path / "a.tif", overwrite=False)
+    with pytest.raises(OutputError, match="is an input"):
+        check_raster(tmp_path / "a.tif", overwrite=True, inputs=[tmp_path / "a.tif.ovr"])
+
+
+def test_if_one_output_cannot_be_replaced_none_is(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    old = ["image.tif", "image.tif.ovr", "image_spread.tif", "labels.tif", "labels.tif.aux.xml"]
+    for name in old:
+        (tmp_path / name).write_text("old")
+    drafts = {tmp_path / name: tmp_path / "work" / name for name in ("image.tif", "labels.tif")}
+    for draft in drafts.values():
+        draft.write_text("new")
+
+    def replace(source, target):  # as Windows does while QGIS shows the image
+        if target.name == "image.tif":
+            raise PermissionError(errno.EACCES, "in use")
+        os.replace(source, target)  # noqa: PTH105
+        return target
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(PermissionError):
+        publish_all(drafts, [tmp_path / "image_spread.tif"])
+    assert {path.name: path.read_text() for path in tmp_path.glob("*.*")} == dict.fromkeys(old, "old")
+
+
+def test_a_stamp_follows_the_content_and_not_the_permissions(tmp_path):
+    path = tmp_path / "map.pbf"
+    path.write_text("one")
+    before, times = file_stamp(path), (path.stat().st_atime_ns, path.stat().st_mtime_ns)
+    path.chmod(0o640)
+    assert file_stamp(path) == before
+    path.write_text("two")
+    os.utime(path, ns=times)
+    assert file_stamp(path) != before

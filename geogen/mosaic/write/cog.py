@@ -1,6 +1,6 @@
 """A Cloud-Optimized GeoTIFF, built from blocks that arrive in any order and from several threads.
 
-A block is compressed once, with its first overviews, and shelved. What is left of it, an eighth as wide,
+A block is compressed once, with its first overviews, and stored. What is left of it, an eighth as wide,
 joins its neighbours' remainders as a block of the next tier. The file is a header and those bytes in order.
 """
 
@@ -30,19 +30,23 @@ BLOCK = _SIDE * TILE
 class CogWriter:
     def __init__(self, raster: Raster, store: PieceStore) -> None:
         self._raster, self._store = raster, store
-        self._tags = tiff.describe(raster)
+        self.describe(raster)
         self._levels = [raster.whole]
         while max(self._levels[-1]) > TILE:
             self._levels.append(self._levels[-1].coarsened(2))
-        # A shelved block starts with its tiles' sizes, in this shape.
+        # A stored block starts with its tiles' sizes, in this shape.
         self._index_shape = (_DEPTH, _SIDE, _SIDE, 1 + raster.masked)
+
+    def describe(self, raster: Raster) -> None:
+        """Set the file's tags, which may change until it is finished."""
+        self._tags = tiff.describe(raster)
 
     def has(self, block: Cell) -> bool:
         remainder = len(self._levels) <= _DEPTH or _key("remainder", 0, block) in self._store
         return remainder and _key("tiles", 0, block) in self._store
 
     def put(self, block: Cell, patch: Patch, top: int = 0) -> None:
-        """Shelve a block of the level `top`."""
+        """Store a block of the level `top`."""
         sizes, tiles = np.zeros(self._index_shape, np.int64), []
         for depth in range(min(_DEPTH, len(self._levels) - top)):
             whole = Window(0, 0, *patch.pixels.shape[1:])

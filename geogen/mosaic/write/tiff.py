@@ -6,7 +6,7 @@ georeferencing and metadata for one pixel, and those tags go in front of tiles t
 
 import struct
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -29,8 +29,9 @@ CLASSIC_LIMIT = 2**32
 
 _SUBFILE, _WIDTH, _HEIGHT, _OFFSETS, _COUNTS, _XMP = 254, 256, 257, 324, 325, 700
 _REDUCED, _MASK = 1, 4
-# Bits, compression, photometry, samples, interleaving, predictor, tile size, extra samples, format, nodata.
-_OVERVIEW_TAGS = (258, 259, 262, 277, 284, 317, 322, 323, 338, 339, 42113)
+# Bits, compression, photometry, samples, interleaving, predictor, palette, tile size, extra samples, format,
+# nodata.
+_OVERVIEW_TAGS = (258, 259, 262, 277, 284, 317, 320, 322, 323, 338, 339, 42113)
 _MASK_SHORTS = {258: 1, 259: 8, 262: 4, 277: 1, 284: 1, 322: TILE, 323: TILE}
 _BYTE, _ASCII, _SHORT, _LONG, _RATIONAL, _DOUBLE, _LONG8 = 1, 2, 3, 4, 5, 12, 16
 _SIZES = {_BYTE: 1, _ASCII: 1, _SHORT: 2, _LONG: 4, _RATIONAL: 8, _DOUBLE: 8, _LONG8: 8}
@@ -99,14 +100,23 @@ def describe(raster: Raster) -> Directory:
         tag, kind, count, offset = struct.unpack_from("<HHII", template, entry)
         size = count * _SIZES[kind]
         directory[tag] = Field(kind, template[offset if size > 4 else entry + 8 :][:size])
-    if source_type := raster.tags.get("DIGITAL_SOURCE_TYPE"):
-        directory[_XMP] = Field(_BYTE, _XMP_PACKET.format(escape(source_type)).encode())
+    if packet := xmp_packet(raster.tags):
+        directory[_XMP] = Field(_BYTE, packet)
     return directory
+
+
+def xmp_packet(tags: Mapping[str, str]) -> bytes:
+    """IPTC's mark of a generated picture, or nothing for any other."""
+    source_type = tags.get("DIGITAL_SOURCE_TYPE")
+    return _XMP_PACKET.format(escape(source_type)).encode() if source_type else b""
 
 
 def _template(raster: Raster) -> bytes:
     bands, crs = raster.bands, raster.grid.crs
-    colours = [band.colour for band in bands]
+    colours = [band.colour.replace("palette", "undefined") for band in bands]
+    # TIFF has one colour table, for a lone band with at most one more. A sidecar holds any others.
+    indexed = bands[0].palette and len(bands) <= 2 and raster.dtype in ("uint8", "uint16")
+    photometry = "PALETTE" if indexed else "RGB" if colours[:3] == ["red", "green", "blue"] else "MINISBLACK"
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), MemoryFile() as memory:
         with memory.open(
             driver="GTiff",
@@ -124,18 +134,20 @@ def _template(raster: Raster) -> bytes:
             predictor=3 if np.dtype(raster.dtype).kind == "f" else 2,
             interleave="pixel",
             endianness="little",
-            photometric="RGB" if colours[:3] == ["red", "green", "blue"] else "MINISBLACK",
+            photometric=photometry,
             alpha="YES" if colours[3:] == ["alpha"] else "UNSPECIFIED",
         ) as file:
-            file.update_tags(**{**raster.tags, "AREA_OR_POINT": "Area"})
+            file.update_tags(**{**bands[0].class_tags(), **raster.tags, "AREA_OR_POINT": "Area"})
             file.scales = [band.scale for band in bands]
             file.offsets = [band.offset for band in bands]
             file.units = [band.units or "" for band in bands]
             file.descriptions = [band.name or "" for band in bands]
-            if set(colours) != {"undefined"}:
+            if indexed:
+                file.write_colormap(1, dict(enumerate(bands[0].colour_table())))
+            elif set(colours) != {"undefined"}:
                 file.colorinterp = [ColorInterp[colour] for colour in colours]
             for index, band in enumerate(bands, 1):
-                file.update_tags(index, **band.tags)
+                file.update_tags(index, **{**band.tags, **band.class_tags()})
         template = bytes(memory.getbuffer())
         # GDAL puts a CRS that GeoTIFF cannot hold in a sidecar, which this copy lacks.
         with MemoryFile(template) as copy, copy.open() as file:

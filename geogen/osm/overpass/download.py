@@ -1,6 +1,5 @@
 """Map data from an Overpass server, as one cached OSM file."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Iterable
@@ -9,7 +8,7 @@ from pathlib import Path
 import osmium
 
 from geogen.aoi.boxes import Bounds
-from geogen.core.cache import DAY, cache_folder, drop_expired, new_entry
+from geogen.core.cache import DAY, cache_entry, cache_folder, drop_expired, new_entry
 from geogen.osm.overpass import queries
 from geogen.osm.overpass.replies import write_pbf
 from geogen.osm.overpass.server import ask
@@ -52,7 +51,7 @@ def download(bounds: Bounds, url: str | None = None) -> Path:
 
 
 def _entry(folder: Path, *key: str) -> Path:
-    return folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.osm.pbf"
+    return cache_entry(folder.name, *key, suffix=".osm.pbf")
 
 
 def _answer(folder: Path, url: str, query: str) -> Path:
