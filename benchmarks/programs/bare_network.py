@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 
 from geogen.mosaic.workers import cores
+from geogen.networks.compact.controlnet import Guide
 from geogen.networks.compact.synth import load
 from geogen.networks.devices import inference
 from geogen.networks.folders import find_model
@@ -22,7 +23,11 @@ pixels = int(sys.argv[1])
 folder = find_model(None, "synth")
 model = load(folder, resolve_sampling(folder.card, Sampling()), CPU)
 side = model.tiling.window
-guide = torch.rand(1, 6, side, side).contiguous(memory_format=torch.channels_last)
+drawn, tint, relief = (
+    torch.rand(1, channels, side, side).contiguous(memory_format=torch.channels_last)
+    for channels in (3, 3, 2)
+)
+guide = Guide.of(drawn, tint, relief)
 first = torch.zeros(1, dtype=torch.long)
 
 
@@ -30,7 +35,7 @@ def window(_: int) -> None:
     with inference(CPU):
         conditions = model.network.condition(guide, first, first, {"map": 0.5, "wavelet": 1.0})
         for step in model.schedule:
-            model.network(guide[:, :3], torch.tensor([step.time]), conditions)
+            model.network(drawn, torch.tensor([step.time]), conditions)
 
 
 torch.set_num_threads(1)

@@ -55,6 +55,10 @@ class Chip:
     low: NDArray[np.uint8] | NDArray[np.uint16] | None = None
     """superres: the true low-resolution image, scaled like `image`; without it the sensor is simulated."""
 
+    @property
+    def has_map(self) -> bool:
+        return self.layout is not None or self.map is not None
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -100,7 +100,7 @@ class Scorer:
         return score_synthesis(
             ground,
             models,
-            self._folder.card.map_style,
+            self._folder.card,
             self._judges,
             segmenter=None if self._quick else segmenter_for(ground.dataset, progress),
             pictures=pictures,

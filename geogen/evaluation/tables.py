@@ -50,6 +50,8 @@ COLUMNS = {
 _METHODS = {
     "model": "Model",
     "one_step": "Model, one step",
+    "scene": "Model, with a simulated scene",
+    "bicubic_scene": "Baseline: that scene, bicubic",
     "flat_colours": "Baseline: flat class colours",
     "real": "Baseline: the real image",
     "bicubic": "Baseline: bicubic",

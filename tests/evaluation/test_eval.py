@@ -19,7 +19,7 @@ def small(seed):
 def test_the_folder_holds_the_metrics_and_no_path(towns, tmp_path):
     metrics = geogen.eval(towns.path, out=tmp_path / "report")
     assert json.loads((tmp_path / "report" / "metrics.json").read_bytes()) == metrics
-    assert list(metrics["scores"]) == ["model", "flat_colours", "real"]
+    assert list(metrics["scores"]) == ["model", "scene", "flat_colours", "bicubic_scene", "real"]
     assert metrics["model"]["sha256"] == find_model(None, "synth").sha256
     assert "Somebody's imagery" in metrics["credits"]
     assert "4 whole tiles" in metrics["notes"][0]

@@ -13,9 +13,14 @@ from geogen.evaluation.enlargement import score_enlargement
 from geogen.evaluation.segmenter import segmenter_for
 from geogen.evaluation.sets import validation_sets
 from geogen.evaluation.synthesis import score_synthesis
+from geogen.networks.card import Card
 from tests.support.scored_datasets import LOOKS, Bicubic, Painter, texture, town, write_dataset
 
 JUDGES = Judges(torch.device("cpu"))
+
+
+def card(map_style):
+    return Card("painter", "synth", "compact", 1.0, map_style=map_style)
 
 
 def only_set(dataset):
@@ -52,7 +57,9 @@ def test_cached_tokens_are_the_same_and_need_no_network(monkeypatch):
 def test_synthesis_scores_tell_a_faithful_model_from_a_careless_one(towns):
     faithful, careless = Painter(), Painter(LOOKS[[0, 2, 0]])  # roofs for roads, and grass for buildings
     models = {"model": faithful, "careless": careless}
-    scores = score_synthesis(only_set(towns), models, "geogen", JUDGES, segmenter=segmenter_for(towns)).scores
+    scores = score_synthesis(
+        only_set(towns), models, card("geogen"), JUDGES, segmenter=segmenter_for(towns)
+    ).scores
     assert scores["model"]["kernel_distance"] < scores["flat_colours"]["kernel_distance"] / 2
     for method in ("model", "real"):
         assert scores[method]["roads_found"] > 0.95
@@ -75,7 +82,7 @@ def test_the_segmenter_is_seeded_cached_and_leaves_torchs_generator_alone(towns,
 
 def test_a_dataset_without_the_models_kind_of_map_is_refused(towns):
     with pytest.raises(InputError, match="carto style"):
-        score_synthesis(only_set(towns), {"model": Painter()}, "carto", JUDGES)
+        score_synthesis(only_set(towns), {"model": Painter()}, card("carto"), JUDGES)
 
 
 def test_enlargement_is_projected_and_its_spread_ranks_its_error(tmp_path):

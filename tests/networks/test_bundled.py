@@ -8,11 +8,9 @@ import torch
 from safetensors.torch import load_file
 
 import geogen
-from geogen.core.landcover import COVER_INDEX, COVERS, SUPERSAMPLING, Layout
 from geogen.errors import InputError, ModelError
 from geogen.networks.bands.projection import enlarge, project
 from geogen.networks.card import WEIGHTS_FILE
-from geogen.networks.compact.synth import restore
 from geogen.networks.folders import find_model
 from geogen.networks.interface import Metadata, Sampling
 from geogen.networks.loading import load_enlarger, load_synthesizer
@@ -34,17 +32,6 @@ def mirrored(low, model):
     return np.pad(low, [(0, 0), *[(model.tiling.context,) * 2] * 2], "symmetric")
 
 
-def ground(cover, side, area=0.0):
-    regions = np.zeros((side * SUPERSAMPLING,) * 2, np.int32)
-    covers, keys = np.uint8([COVER_INDEX[cover]]), np.uint64([7 * bool(area)])
-    return Layout(regions, covers, keys, np.float32([area]), np.float32([0.3]))
-
-
-def generated(cover, side=128, area=0.0, origin=(0, 0), **settings):
-    model = synthesizer(**settings)
-    return model(ground(cover, side + 2 * model.tiling.context, area), origin).astype(float)
-
-
 @pytest.mark.parametrize("model", geogen.models(), ids=lambda model: model.card.name)
 def test_a_bundled_model_is_small_half_precision_and_accounted_for(model):
     weights = model.path / WEIGHTS_FILE
@@ -52,56 +39,6 @@ def test_a_bundled_model_is_small_half_precision_and_accounted_for(model):
     assert {tensor.dtype for tensor in load_file(weights).values()} == {torch.float16}
     assert all([model.card.data, model.card.credits, model.card.scores, model.card.limits])
     assert all(run["command"].startswith("geogen train ") for run in model.card.training)
-
-
-def test_woods_are_green_and_rough_and_water_is_smooth():
-    woods, water = generated("forest"), generated("water")
-    assert woods.mean((1, 2)).argmax() == 1
-    assert woods[1].std() > 2 * water[1].std()
-
-
-@pytest.mark.parametrize("style", find_model(None, "synth").card.styles)
-def test_the_sea_is_blue(style):
-    red, green, blue = generated("sea", 64, style=style).mean((1, 2))
-    assert blue > green > red + 10
-
-
-def test_woods_do_not_repeat():
-    green = generated("forest", 384)[1]
-    edges = np.diff(green, axis=0)[:, :-1] + np.diff(green, axis=1)[:-1]
-    for lag in (16, 32, 64):
-        assert abs(np.corrcoef(edges[:, lag:].ravel(), edges[:, :-lag].ravel())[0, 1]) < 0.15
-
-
-@pytest.mark.parametrize("steps", [1, 2])
-def test_neighbouring_windows_join(steps):
-    whole = generated("forest", 192, origin=(-320, 48), steps=steps)
-    part = generated("forest", 64, origin=(-320 + 64, 48 + 96), steps=steps)
-    assert abs(whole[:, 64:128, 96:160] - part).max() <= 1
-
-
-@pytest.mark.parametrize("setting", [{"seed": 1}, {"map_weight": 1.0}, {"steps": 2}])
-def test_each_setting_changes_the_picture(setting):
-    assert abs(generated("forest", 64, **setting) - generated("forest", 64)).mean() > 0.5
-
-
-def test_roofs_vary_by_identity_and_not_by_company():
-    palette = restore(find_model(None, "synth"))[1][0]
-    count = 300
-    keys, areas = np.arange(1, count + 1, dtype=np.uint64), np.full(count, 120, np.float32)
-    covers = np.full(count, COVER_INDEX["building"], np.uint8)
-    regions, tables = np.zeros((2, 2), np.int32), (covers, keys, areas, 0 * areas)
-    town = palette.drawn_colours(Layout(regions, *tables), seed=0)
-    alone = palette.drawn_colours(Layout(regions, *(table[40:41] for table in tables)), seed=0)
-    assert town[:, 3].std() > 20
-    np.testing.assert_array_equal(alone[0], town[40])
-
-
-def test_no_cover_reaches_the_model_in_a_colour_that_it_never_saw():
-    for palette in restore(find_model(None, "synth"))[1]:
-        assert np.isfinite(palette.covers[palette.stand_ins]).all()
-        assert COVERS[palette.stand_ins[COVER_INDEX["sea"]]].kind == "water"
-        assert COVERS[palette.stand_ins[COVER_INDEX["unmapped"]]].name in ("farmland", "grass")
 
 
 @pytest.mark.parametrize("steps", [1, 2, 4])

@@ -8,7 +8,7 @@ from geogen.core.landcover import COVER_INDEX
 from geogen.datasets.folder import Chip
 from geogen.training.data.crops import Crops, Item, turned
 from geogen.training.data.pairs import plain_pairs, stacked_chip, varied_pairs
-from geogen.training.data.tints import learn_tints
+from geogen.training.data.synth.tints import learn_tints
 from tests.support.scored_datasets import BUILDING, GRASS, LOOKS, town, write_dataset
 
 

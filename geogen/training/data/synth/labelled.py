@@ -59,7 +59,7 @@ def labeller_for(
                 if name.startswith(LABELLER)
             }
             labeller.load_state_dict(own)
-    elif mapped := [item for item in items if not _lacks_map(item.read())]:
+    elif mapped := [item for item in items if item.read().has_map]:
         log.info("Training the labeller, for imagery that has no map.")
         labeller.learn(mapped, features)
     else:
@@ -73,14 +73,10 @@ def labeller_for(
 def with_labels(items: Sequence[Item], labeller: Labeller, features: Features) -> list[Item]:
     return [
         LabelledItem(item.dataset, item.record, labeller.likelihoods(chip, features))
-        if _lacks_map(chip := item.read())
+        if not (chip := item.read()).has_map
         else item
         for item in items
     ]
-
-
-def _lacks_map(chip: Chip) -> bool:
-    return chip.layout is None and chip.map is None
 
 
 def labelled_layout(

@@ -44,9 +44,13 @@ class Sensor(NamedTuple):
             seen = seen + seen.new_tensor(rng.normal(0, self.noise / 255, seen.shape))
             return (back_down @ seen @ back_across.T).clamp(0, 1)
 
-    def scene(self, image: NDArray[np.float32], res: float, seed: int) -> SceneColours:
+    def scene(
+        self, image: NDArray[np.float32], res: float, seed: int, cell: int = SCENE_CELL
+    ) -> SceneColours:
         """A clear scene of a (height, width, 3) image from 0 to 1."""
-        colour = 255 * self.view(torch.from_numpy(image).permute(2, 0, 1), res, np.random.default_rng(seed))
+        colour = 255 * self.view(
+            torch.from_numpy(image).permute(2, 0, 1), res, np.random.default_rng(seed), cell
+        )
         everywhere = np.ones(colour.shape[1:], np.float32)
         return SceneColours(colour.numpy(), everywhere, everywhere)
 
