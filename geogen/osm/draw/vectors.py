@@ -7,6 +7,7 @@ import shapely
 from numpy.typing import NDArray
 
 from geogen.core.hashing import mix
+from geogen.core.landcover import COVER_INDEX
 from geogen.osm.draw.placed import Placed
 from geogen.osm.draw.shapes import Columns, Shapes
 from geogen.osm.draw.view import LONLAT, View, transformer
@@ -31,7 +32,7 @@ class Vectors(Columns):
 
 def vectors_in(placed: Placed, infill: Shapes, view: View) -> Vectors:
     mapped, is_drawn = _mapped(placed, view), ~placed.has_kind(REMOVED.kind)
-    below = placed.is_town_land
+    below, infill = placed.is_town_land, infill[infill.covers != COVER_INDEX["open"]]
     vectors = Vectors.joined([mapped[below], _invented(infill), mapped[is_drawn & ~below]])
     to_window = transformer(view.plane.crs, str(view.geobox.crs)).transform
     vectors.geometries[:] = shapely.transform(vectors.geometries, to_window, interleaved=False)

@@ -54,7 +54,7 @@ _SPACIOUS = (Continent.NORTH_AMERICA, Continent.OCEANIA)
 _DENSE_TOWN = (500, 900)
 _CENTRE = (650, 1300)
 _CITY_CENTRE = (1400, 2400)
-_DENSE_CITY_CENTRE = (500, 2000)
+_DENSE_CITY_CENTRE = (700, 4000)
 _HALL_AREA, _BLOCK_AREA = 650, 320
 
 
@@ -85,8 +85,8 @@ def forms_at(
     wall_to_wall = np.isin(continents, _WALL_TO_WALL)
     choices = [
         (land == _WORKS, HALLS),
-        (beyond(survey.busy_streets, _CITY_CENTRE), TOWERS),
-        ((land == _SHOPS) | (usual_area > _HALL_AREA), HALLS),
+        (~wall_to_wall & beyond(survey.busy_streets, _CITY_CENTRE), TOWERS),
+        ((land == _SHOPS) | ((usual_area > _HALL_AREA) & (land != _YARD)), HALLS),
         (survey.is_works[cells] & (land != _YARD) & (classes <= Street.COUNTRY), HALLS),
         (wall_to_wall & beyond(survey.busy_streets, _DENSE_CITY_CENTRE), TOWERS),
         (wall_to_wall & beyond(survey.town_streets, _DENSE_TOWN), TERRACES),

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from geogen.core.landcover import COVER_INDEX
 from geogen.osm.bounds import Bounds
 from geogen.osm.draw.lattice import Lattice
 from geogen.osm.draw.placed import Placed
@@ -17,13 +18,14 @@ type Field = NDArray[np.float64]
 """One value for each cell of the survey's lattice, flattened."""
 
 _CELL = 12.0
-_NEAR, _WIDE = 15, 29
-"""The sides, in cells, of the squares that are summed: 180 m and 348 m."""
+_CLOSE, _NEAR, _WIDE = 9, 15, 29
+"""The sides, in cells, of the squares that are summed: 108 m, 180 m and 348 m."""
 REACH = (_WIDE // 2 + 1) * _CELL
 
 # Metres of street in the wide square, which one straight road crosses in 350 to 490.
 _TOWN_STREETS = 520
 _CITY_STREETS = 900
+_INNER_STREETS = 1000
 _ESTATE_ROADS = 600
 _TOWN_WEIGHTS = {
     Street.SERVICE: 0.3,
@@ -34,8 +36,8 @@ _TOWN_WEIGHTS = {
 }
 _LAND_A_STREET_METRE = 80
 # In m² of roof for a metre of street. A mapped suburb has about 12.
-_HARDLY_MAPPED, _GAP_IN_MAPPING = 1.0, 2.5
-_GAP_STREETS = 280
+_HARDLY_MAPPED, _GAP_IN_MAPPING = 0.15, 2.0
+_GAP_STREETS = 420
 _LARGEST_COUNTED = 800
 
 
@@ -69,15 +71,16 @@ class Survey:
     def is_unbuilt(self) -> NDArray[np.bool_]:
         """Where the map has far fewer buildings than its streets or land use call for, or the user added land."""
         counts, areas = self._buildings
-        streets = self._streets(self._classes > Street.SERVICE)
         land = (self.land >= 0) * round(_CELL**2 / _LAND_A_STREET_METRE)
-        homes = land * np.append(self._placed.has_cover("residential"), False)[self.land]
-        near = np.maximum(self._summed(streets, _NEAR), self._summed(homes, _NEAR))
-        gap = (near > _GAP_STREETS) & (self._summed(areas, _NEAR) < _GAP_IN_MAPPING * near)
         wide = np.maximum(self._summed(self._streets(1), _WIDE), self._summed(land, _WIDE))
-        unmapped = self._summed(areas, _WIDE) < _HARDLY_MAPPED * wide
+        allowed = _HARDLY_MAPPED * wide + _GAP_IN_MAPPING / 2 * self._summed(self._side_streets, _WIDE)
+        unmapped = self._summed(areas, _WIDE) < allowed
+        # Beside mapped buildings, only side streets and housing land are sure to have houses.
+        homes = self._side_streets + land * (self.land_covers == COVER_INDEX["residential"])
+        lacking = homes * (self._summed(areas, _CLOSE) < _GAP_IN_MAPPING * self._summed(homes, _CLOSE))
+        gap = (self._summed(lacking, _WIDE - _CLOSE + 1) > _GAP_STREETS) & (self._summed(lacking, _CLOSE) > 0)
         added = np.append(self._placed.features.levels == ADDED_LEVEL, False)[self.land]
-        return ((self._summed(gap, _NEAR) > 0) | unmapped) & (self._summed(counts, 3) == 0) | added
+        return (gap | unmapped) & (self._summed(counts, 3) == 0) | added
 
     @cached_property
     def town_streets(self) -> Field:
@@ -91,6 +94,11 @@ class Survey:
         by_side_streets = self._summed(self._side_streets, _NEAR) > 0
         needed = np.where(by_side_streets, _TOWN_STREETS, _CITY_STREETS)
         return (self.land >= 0) | (self.town_streets > needed) | self.is_works
+
+    @cached_property
+    def is_inner(self) -> NDArray[np.bool_]:
+        """Too far inside a town to be farmed."""
+        return self.town_streets + 0.4 * self.busy_streets > _INNER_STREETS
 
     @cached_property
     def is_works(self) -> NDArray[np.bool_]:
@@ -118,7 +126,7 @@ class Survey:
 
     @cached_property
     def _side_streets(self) -> Field:
-        return self._streets(np.isin(self._classes, (Street.RESIDENTIAL, Street.PEDESTRIAN)))
+        return self._streets(self._classes == Street.RESIDENTIAL)
 
     @cached_property
     def _buildings(self) -> tuple[Field, Field]:

@@ -7,10 +7,10 @@ from itertools import pairwise, product
 import numpy as np
 from numpy.typing import NDArray
 
-from geogen.core.landcover import COVERS
+from geogen.core.landcover import COVER_INDEX, COVERS
 from geogen.osm.bounds import Bounds
 from geogen.osm.draw.placed import Placed
-from geogen.osm.draw.shapes import NO_SHAPES, Shapes, within
+from geogen.osm.draw.shapes import NO_SHAPES, Shapes, grid_in, within
 from geogen.osm.draw.view import View
 from geogen.osm.infill import survey
 from geogen.osm.infill.contents import built_up
@@ -24,6 +24,7 @@ _MARGIN = 170.0
 """How far outside a window plots are laid out, because they reach into it or displace those that do."""
 REACH = _MARGIN + survey.REACH
 _LANE_CLEARANCE = 42.0
+_WASTE_SQUARE = 36.0
 _LARGEST_PART = 2500.0
 _STACK = {"open": -1, "hedge": 1, "service_road": 2, "building": 3}
 _RANKS = np.array([_STACK.get(cover.name, 0) for cover in COVERS])
@@ -79,4 +80,14 @@ def _town(placed: Placed, streets: Streets, bounds: Bounds, crs: str, seed: int)
         streets = streets.with_lanes(site.lanes)
         stretches = stretches_to_build(streets, place, bounds, crs)
     built = built_up(plots_along(stretches, streets, site), site)
-    return Shapes.joined([built, replace(site.lanes, lengths=site.lanes.lengths + 1)])
+    return Shapes.joined([_waste_ground(place, bounds), built, replace(site.lanes, lengths=site.lanes.lengths + 1)])
+
+
+def _waste_ground(place: Survey, bounds: Bounds) -> Shapes:
+    """Squares that hide the invented fields where no plot reaches, in the middle of a town's large blocks."""
+    plane = Shapes.of(np.zeros(1, np.complex128), np.exp(0.4j), np.inf, np.inf, 0)
+    _, points, keys = grid_in(plane, (_WASTE_SQUARE, _WASTE_SQUARE), bounds)
+    cells = place.lattice.cells_at(points)
+    wanted = place.is_inner & place.is_unbuilt & (place.land < 0) & (place.street_distance > _WASTE_SQUARE / 2)
+    side = 1.3 * _WASTE_SQUARE
+    return Shapes.of(points, plane.directions[0], side, side, COVER_INDEX["open"], keys)[wanted[cells]]
