@@ -7,20 +7,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
-from uuid import uuid4
 
 from geogen.aoi import area as areas
 from geogen.aoi import given
 from geogen.aoi.boxes import Box
 from geogen.api.options import ModelOptions, RasterOptions
 from geogen.core import lazy
-from geogen.core.cache import DAY, cache_entry, cache_folder, drop_expired
 from geogen.core.files import check_raster
 from geogen.core.formats import format_of, spread_of
 from geogen.core.progress import Progress, silent
 from geogen.errors import InputError, OutputError
-from geogen.imagery.fetched import open_fetched
-from geogen.imagery.opening import Names, SceneInput, open_scenes
+from geogen.imagery.opening import Names, SceneInput, open_scenes, tell
 from geogen.imagery.scene import Scene
 from geogen.imagery.sentinel2.bands import VISIBLE, band_id, split_names
 from geogen.imagery.stac.dates import Dates
@@ -30,6 +27,7 @@ from geogen.mosaic.engine import run_job
 from geogen.mosaic.job import Band, Raster
 from geogen.mosaic.plan import Plan
 from geogen.mosaic.result import Mosaic
+from geogen.mosaic.write.export import check_format
 from geogen.networks.folders import find_model
 from geogen.networks.interface import Sampling
 from geogen.networks.loading import resolve_sampling
@@ -162,28 +160,27 @@ def superres(
         pixels = math.prod(rasters[0].grid.shape) * samples
         return Plan(rasters, paths, likely_seconds(folder.card, sampling, pixels))
 
-    download = None
-    if date is None:
-        scenes = open_scenes(scene, bands)  # type: ignore[arg-type]
-    else:
-        from geogen.api.fetch import fetch
-
-        if out is None and not (as_array or dry_run):
-            raise InputError("A fetched scene has no file to be written beside. Give --out.")
-        paths, wanted = _files(out, samples, overwrite, others), bands or _bands_to_fetch(only)
-        request: dict[str, Any] = {"date": date, "catalog": catalog, "bands": wanted, "max_area": max_area}
-        ground = areas.required(area).geometry
-        if dry_run:
-            (source,) = fetch(**named, **request, dry_run=True).rasters
-            picked = source.bands if only is None else tuple(map(Band, split_names(only, "--only")))
-            return plan([replace(source, grid=enlarged(source.grid), bands=picked)], paths)
-        # An interrupted run finds its download again, and so can be continued.
-        download = _download_path(ground.wkt, str(ground.crs), date, catalog, wanted, paths or uuid4())
-        if not download.exists():
-            fetch(**named, **request, out=download, as_array=False, progress=progress)
-        scenes, area = [open_fetched(download)], None
-
     with ExitStack() as stack:
+        if date is None:
+            scenes = open_scenes(scene, bands)  # type: ignore[arg-type]
+        else:
+            from geogen.api.fetch import fetch, fetched_scene
+
+            if out is None and not (as_array or dry_run):
+                raise InputError("A fetched scene has no file to be written beside. Give --out.")
+            paths, wanted = _files(out, samples, overwrite, others), bands or _bands_to_fetch(only)
+            request: dict[str, Any] = {
+                "date": date,
+                "catalog": catalog,
+                "bands": wanted,
+                "max_area": max_area,
+            }
+            if dry_run:
+                (source,) = fetch(**named, **request, dry_run=True).rasters
+                picked = source.bands if only is None else tuple(map(Band, split_names(only, "--only")))
+                return plan([replace(source, grid=enlarged(source.grid), bands=picked)], paths)
+            download = fetched_scene(areas.required(area), **request, key=paths, progress=progress)
+            scenes, area = [stack.enter_context(download)], None
         for each in scenes:
             stack.callback(each.close)
         jobs = [
@@ -193,8 +190,11 @@ def superres(
         inputs = [*others, *(path for job in jobs for path in job.inputs)]
         names = [None] * len(scenes) if out is None and as_array else _outputs(scenes, out)
         outs = [_files(name, samples, overwrite, inputs) for name in names]
-        for job in jobs:
+        for job, paths in zip(jobs, outs, strict=True):
             job.check_size(areas.LIMIT_KM2 if max_area is None else max_area)
+            for raster, path in zip(job.rasters, paths, strict=False):
+                check_format(raster, path)
+        tell(scenes, [job.remarks for job in jobs])
         made: list[Any] = []
         for job, paths in zip(jobs, outs, strict=True):
             if dry_run:
@@ -214,8 +214,6 @@ def superres(
                 )
             )
             job.scene.close()
-    if download:
-        download.unlink(missing_ok=True)
     several = len(made) > 1 or isinstance(scene, list | tuple)
     if not as_array or (dry_run and several):
         return Results(made, [job.rgb for job in jobs])
@@ -242,7 +240,7 @@ def _check_source(scene: object, date: object, catalog: str | None) -> None:
 def _outputs(scenes: Sequence[Scene], out: str | Path | None) -> list[Path | None]:
     """Each scene's file: `out`, or one named after the scene in that folder or beside the scene."""
     if out is None:
-        paths = [scene.beside and Path(f"{scene.beside}{SUFFIX}") for scene in scenes]
+        paths = [scene.beside and scene.beside.with_name(_file_name(scene)) for scene in scenes]
     elif len(scenes) == 1 and (
         format_of(out) == "Zarr" or not (str(out).endswith(("/", os.sep)) or Path(out).expanduser().is_dir())
     ):
@@ -253,7 +251,10 @@ def _outputs(scenes: Sequence[Scene], out: str | Path | None) -> list[Path | Non
             "and --out names one file. Give it a folder, or leave it out."
         )
     else:
-        paths = [Path(out, f"{scene.beside.name if scene.beside else 'scene'}{SUFFIX}") for scene in scenes]
+        own = [_file_name(scene) for scene in scenes]
+        # Such as june/stack.tif and july/stack.tif.
+        folders = [s.beside.parent.name if s.beside and own.count(_file_name(s)) > 1 else "" for s in scenes]
+        paths = [Path(out, "_".join(filter(None, parts))) for parts in zip(folders, own, strict=True)]
     names = [str(path).lower() for path in paths if path]  # some disks ignore case
     for path in filter(None, paths):
         if names.count(str(path).lower()) > 1:
@@ -261,6 +262,10 @@ def _outputs(scenes: Sequence[Scene], out: str | Path | None) -> list[Path | Non
                 f"Two scenes would both be written to {path}. Give each a run with its own --out."
             )
     return paths
+
+
+def _file_name(scene: Scene) -> str:
+    return "_".join(filter(None, [scene.beside.name if scene.beside else "scene", scene.step])) + SUFFIX
 
 
 def _files(out: str | Path | None, samples: int, overwrite: bool, inputs: Sequence[Path]) -> list[Path]:
@@ -277,11 +282,6 @@ def _bands_to_fetch(names: str | Sequence[str | int] | None) -> list[str]:
     """The model's four, which guide the rest, and any others that are wanted."""
     wanted = [] if names is None else split_names(names, "--only")
     return list(dict.fromkeys(band_id(name) or name for name in (*VISIBLE, "B08", *wanted)))
-
-
-def _download_path(*request: object) -> Path:
-    drop_expired(cache_folder("scenes"), DAY)
-    return cache_entry("scenes", *request, suffix=".tif")
 
 
 def _array(mosaic: Mosaic) -> lazy.DataArray:

@@ -1,8 +1,9 @@
-"""An xarray DataArray or Dataset as the source of a scene."""
+"""An xarray DataArray or Dataset as the source of scenes."""
 
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,42 +11,47 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
-from rasterio import Affine
 from rioxarray.exceptions import RioXarrayError
 
 from geogen.errors import InputError
+from geogen.imagery import series
 from geogen.imagery.sources import Source
 from geogen.mosaic.job import Band, Window
 
+type Data = xr.DataArray | xr.Dataset
+type Plane = tuple[Any, Any]
+
+
+def array_sources(data: Data | xr.DataTree) -> dict[str, ArraySource]:
+    """One for each scene, by the name of its date or other step. A lone scene's is empty."""
+    if isinstance(data, xr.DataTree):
+        if not data.data_vars:
+            raise InputError("The tree's top holds no bands. Give the group that does, or the store's path.")
+        data = data.to_dataset().assign_attrs(data.root.attrs | data.attrs)
+    plane = _plane(data)
+    axes = list(dict.fromkeys(axis for v in _variables(data, plane) for axis in _scene_axes(v, plane)))
+    steps = [dict(zip(axes, step, strict=True)) for step in product(*(range(data.sizes[a]) for a in axes))]
+    names = series.step_names([[str(data[axis].values[at]) for axis, at in step.items()] for step in steps])
+    return {name: ArraySource(data.isel(step), plane) for name, step in zip(names, steps, strict=True)}
+
 
 class ArraySource(Source):
-    def __init__(self, data: xr.DataArray | xr.Dataset) -> None:
-        try:
-            plane = (data.rio.y_dim, data.rio.x_dim)
-            self.grid = GeoBox(data.rio.shape, _transform(data), data.rio.crs or None)
-        except RioXarrayError as error:
-            raise InputError(
-                "The array has no x and y dimensions. Name them with `.rio.set_spatial_dims`."
-            ) from error
-        variables = [data] if isinstance(data, xr.DataArray) else data.data_vars.values()
-        variables = [v.assign_attrs(data.attrs | v.attrs) for v in variables]  # `to_dataset` moves them up
-        layers = [layer for v in variables if set(plane) <= set(v.dims) for layer in _layers(v, plane)]
-        if (
-            not layers
-            or not all(self.grid.shape)
-            or any(array.dtype.kind not in "uif" for array, _ in layers)
-        ):
+    def __init__(self, data: Data, plane: Plane) -> None:
+        layers = [layer for variable in _variables(data, plane) for layer in _layers(variable, plane)]
+        if not layers or any(not array.size or array.dtype.kind not in "buif" for array, _ in layers):
             raise InputError("The array holds no pixels, or not only numbers. Select the scene's bands.")
-        self._arrays = [array for array, _ in layers]
+        self._arrays = [array.astype("uint8") if array.dtype == bool else array for array, _ in layers]
         self.bands = [band for _, band in layers]
         self.dtypes = [
             np.result_type(a.dtype, np.float32 if a.dtype.kind == "f" else a.dtype).name for a in self._arrays
         ]
         self.nodata = [array.rio.nodata for array in self._arrays]
-        self._mask = data.coords["valid"].transpose(*plane) if "valid" in data.coords else None
+        self._mask = data["valid"].transpose(*plane) if _has_mask(data, plane) else None
         self.masked = self._mask is not None
         scalars = {str(key): value.values.flat[0] for key, value in data.coords.items() if value.size == 1}
-        self.tags = {str(key): str(value) for key, value in (scalars | data.attrs).items()}
+        attributes = series.flattened(scalars | data.attrs)
+        self.tags = {key: str(value) for key, value in attributes.items()}
+        self.grid = _grid(data, plane, series.flattened(self._arrays[0].attrs) | attributes)
 
         origin = str(data.encoding.get("source", ""))
         self.path = Path(origin) if origin and "://" not in origin and Path(origin).is_file() else None
@@ -76,53 +82,65 @@ class ArraySource(Source):
             raise InputError(f"The file behind the array cannot be read ({error}). Open it again.") from error
 
 
-def _transform(data: xr.DataArray | xr.Dataset) -> Affine:
-    """From the coordinates, since the stored one goes stale when an array is cut, strided or flipped."""
+def _plane(data: Data) -> Plane:
+    try:
+        return data.rio.y_dim, data.rio.x_dim
+    except RioXarrayError:
+        for y, x in zip(series.Y_NAMES, series.X_NAMES, strict=True):
+            if y in data.dims and x in data.dims:
+                return y, x
+    raise InputError("The array has no x and y dimensions. Name them with `.rio.set_spatial_dims`.")
+
+
+def _has_mask(data: Data, plane: Plane) -> bool:
+    """As geogen's own arrays and files have."""
+    names = data.coords if isinstance(data, xr.DataArray) else data.variables
+    return "valid" in names and set(data["valid"].dims) == set(plane)
+
+
+def _variables(data: Data, plane: Plane) -> list[xr.DataArray]:
+    if isinstance(data, xr.DataArray):
+        return [data]
+    bands = data.drop_vars("valid") if _has_mask(data, plane) else data
+    # `to_dataset` moves the attributes up.
+    return [v.assign_attrs(data.attrs | v.attrs) for v in bands.values() if set(plane) <= set(v.dims)]
+
+
+def _scene_axes(variable: xr.DataArray, plane: Plane) -> list[str]:
+    long = [str(dim) for dim, size in variable.sizes.items() if dim not in plane and size > 1]
+    timed = [
+        axis for axis in long if variable[axis].dtype.kind in "Mm" or "since" in str(variable[axis].attrs)
+    ]
+    return [axis for axis in long if axis != series.band_axis(long, timed, str(variable.name or ""))]
+
+
+def _grid(data: Data, plane: Plane, attributes: dict[str, Any]) -> GeoBox:
+    y, x = (data.coords[dim].values if dim in data.coords else None for dim in plane)
     mapping = data.coords.get(data.rio.grid_mapping)
-    numbers = "" if mapping is None else mapping.attrs.get("GeoTransform", "")
-    stored = Affine.from_gdal(*map(float, numbers.split())) if numbers else Affine.identity()
-    if stored.b or stored.d:
-        return stored
-    across, left = _spacing(data, data.rio.x_dim, stored.a, stored.c)
-    down, top = _spacing(data, data.rio.y_dim, stored.e, stored.f)
-    return Affine(across, 0, left, 0, down, top)
+    stored = series.stated_transform(
+        mapping is not None and mapping.attrs.get("GeoTransform"), gdal_order=True
+    )
+    crs = data.rio.crs or series.stated_crs(attributes, plane[1])
+    # rioxarray drops stackstac's `transform` when it clips, but leaves its `spec`.
+    declared = attributes.get("transform", getattr(attributes.get("spec"), "transform", None))
+    transform = series.transform_of(x, y, stored, series.stated_transform(declared), "the array")
+    return GeoBox([data.sizes[dim] for dim in plane], transform, crs)
 
 
-def _spacing(data: xr.DataArray | xr.Dataset, dim: Any, step: float, edge: float) -> tuple[float, float]:
-    """An axis's step and first edge: those given while they fit, since they have no rounding error."""
-    if dim not in data.coords:
-        return step, edge
-    centres, places = data.coords[dim].values.astype(float), np.arange(data.sizes[dim])
-
-    def fits(step: float, first: float, share: float) -> bool:
-        return bool(step) and np.allclose(centres, first + step * places, 0, share * abs(step))
-
-    if fits(step, edge + step / 2, 1e-3):
-        return step, edge
-    if not fits(step, centres[0], 1e-3):
-        step = float(centres[-1] - centres[0]) / places[-1]
-    if not fits(step, centres[0], 0.25):
-        raise InputError(
-            f"The array's {dim} coordinates are unevenly spaced. Put it on a regular grid first."
-        )
-    return step, float(centres[0]) - step / 2
-
-
-def _layers(variable: xr.DataArray, plane: tuple[Any, Any]) -> list[tuple[xr.DataArray, Band]]:
+def _layers(variable: xr.DataArray, plane: Plane) -> list[tuple[xr.DataArray, Band]]:
     """Each band as a (y, x) array, with its description."""
     others = [dim for dim in variable.dims if dim not in plane]
-    long = [dim for dim in others if variable.sizes[dim] > 1]
-    if len(long) > 1 or "time" in long:
-        raise InputError(
-            f"The array has the dimensions {', '.join(map(str, variable.dims))}, and so several scenes. "
-            "Select one, for example with `.isel(time=0)`."
-        )
+    long = [dim for dim in others if variable.sizes[dim] != 1]
     variable = variable.squeeze([dim for dim in others if dim not in long])
-    axis = long[0] if long else "band"
-    arrays = list(variable.transpose(axis, *plane)) if long else [variable.transpose(*plane)]
+    axis = (
+        long[0] if long else next((name for name in ("bands", "variable") if name in variable.coords), "band")
+    )
+    arrays = list(variable.transpose(axis, ..., *plane)) if long else [variable.transpose(*plane)]
     labels = np.atleast_1d(variable.coords[axis].values).tolist() if axis in variable.coords else []
+    labels = [label.decode() if isinstance(label, bytes) else label for label in labels]
 
-    if not long and not labels and variable.name not in (None, "band_data"):
+    own_name = isinstance(variable.name, str) and variable.name not in series.NO_NAMES
+    if not long and own_name and not (labels and isinstance(labels[0], str)):
         labels = [variable.name]
     listed = np.atleast_1d(variable.attrs.get("long_name", [])).tolist()
     places = [n - 1 if isinstance(n, int) else listed.index(n) if n in listed else -1 for n in labels]
@@ -139,7 +157,8 @@ def _layers(variable: xr.DataArray, plane: tuple[Any, Any]) -> list[tuple[xr.Dat
     names = labels if labels and all(isinstance(n, str) for n in labels) else each("long_name", default=None)
     scales, offsets = each("scales", "scale_factor", default=1), each("offsets", "add_offset", default=0)
     facts = zip(arrays, names, scales, offsets, each("units", default=None), strict=True)
+    flags = series.has_flags(variable.attrs)
     return [
-        (array, Band(name or None, float(scale), float(offset), units or None))
+        (array, Band(name or None, float(scale), float(offset), units or None, categorical=flags))
         for array, name, scale, offset, units in facts
     ]

@@ -1,26 +1,54 @@
 """One acquisition's bands, whatever they were stored in, read by windows of the finest band's grid."""
 
+import datetime
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 
 from geogen.errors import InputError
-from geogen.imagery.sentinel2.bands import SPECTRAL, VISIBLE, band_id, split_names
-from geogen.imagery.sentinel2.product import OFFSET_TAGS, find_metadata
+from geogen.imagery.sentinel2.bands import VISIBLE, band_id, split_names
+from geogen.imagery.sentinel2.product import CREDIT, find_date, find_metadata
 from geogen.imagery.sources import Source
-from geogen.mosaic.job import Band, Window
-from geogen.networks.bands.measured import LARGEST_VALUE, SATURATED, Cells, Measured
+from geogen.mosaic.job import Band, Display, Window
+from geogen.networks.bands.measured import LARGEST_VALUE, Cells, Measured
 from geogen.networks.interface import Metadata
 
 WHITE_REFLECTANCE = 0.3
-WHITE_DN = 3000.0
+WHITE_COLOUR = 255.0
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Of a band's stored values."""
+
+    levels: tuple[float, float] = (0, 1)
+    """Black and white."""
+    bounds: tuple[float, float] | None = None
+    """The least and the greatest, if it is not reflectance or colour."""
+    fills: tuple[float, ...] = ()
+    """Values that stand for no measurement, though no tag says so."""
+    possible: tuple[float, float] = (-math.inf, math.inf)
+    """Any value at or beyond these is a fill too."""
+
+    def gaps(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        found = (values <= self.possible[0]) | (values >= self.possible[1])
+        for fill in self.fills:
+            found |= values == fill
+        return found
+
+
+class Repeat(NamedTuple):
+    factor: int
+    row: int
+    column: int
+    """Where one of the band's own pixels starts, in its source's pixels."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +57,12 @@ class SceneBand:
     index: int
     info: Band
     """What the output says of the band."""
-    id: str | None
-    """The Sentinel-2 band that it is, or is assumed to be."""
     nodata: float | None
+    id: str | None = None
+    """The Sentinel-2 band that it is, is assumed to be, or is most like."""
+    meaning: Meaning = field(default_factory=Meaning)
+    repeat: Repeat | None = None
+    """If its source holds each of its own pixels several times."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +75,11 @@ class Scene:
     """Where it lies, less any suffix, which is what an output is named after. None for an array."""
     bands: tuple[SceneBand, ...]
     tags: Mapping[str, str]
-    names_assumed: bool = False
+    step: str = ""
+    """Its date or number, if it is one of a series in one file or array."""
+    is_sentinel2: bool = False
+    remarks: tuple[str, ...] = ()
+    """What was concluded about its bands, for the user to check."""
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -70,12 +105,16 @@ class Scene:
     def masked(self) -> bool:
         return any(source.masked for source in self.sources)
 
+    @property
+    def names(self) -> list[str]:
+        """Those that may hold its date or its sensor."""
+        first = self.sources[0]
+        # A folder's name speaks for its band files, but not for any stack that was saved into it.
+        return [first.name, first.folder, self.name] if len(self.sources) > 1 else [first.name]
+
     @cached_property
     def metadata(self) -> Metadata:
-        first = self.sources[0]
-        # A folder's date speaks for its band files, but not for any stack that was saved into it.
-        names = [first.name, first.folder, self.name] if len(self.sources) > 1 else [first.name]
-        return find_metadata(self.grid, self.tags, names)
+        return find_metadata(self.grid, self.tags, self.names)
 
     @cached_property
     def slots(self) -> tuple[int | None, ...]:
@@ -86,13 +125,37 @@ class Scene:
     @cached_property
     def levels(self) -> tuple[tuple[float, float], ...]:
         """For each band, the stored values of zero reflectance and of about white."""
-        return tuple(map(self._levels, range(len(self.bands))))
+        return tuple(band.meaning.levels for band in self.bands)
 
     @property
-    def is_sentinel2(self) -> bool:
-        if self.names_assumed:
-            return len(self.bands) >= 10
-        return any(band.id in SPECTRAL and not str(band.info.name).isalpha() for band in self.bands)
+    def is_display(self) -> bool:
+        """Whether the values are colours already, and not reflectance."""
+        return self._is_colour(next((index for index in self.slots if index is not None), 0))
+
+    @cached_property
+    def date(self) -> datetime.date | None:
+        return find_date(self.tags, self.names)
+
+    @property
+    def credits(self) -> list[str]:
+        """Only those that the input supports."""
+        given = [*self.tags.get("CREDITS", "").split("; "), self.tags.get("TIFFTAG_COPYRIGHT", "")]
+        if self.is_sentinel2 and not any("Copernicus" in credit for credit in given):
+            given.append(f"{CREDIT} {self.date.year if self.date else ''}".strip())
+        return list(filter(None, given))
+
+    def display(self, wanted: Sequence[int]) -> Display | None:
+        """How a raster of these bands becomes true colour or, if there is just one, grey."""
+        shown = (
+            list(wanted) if len(wanted) == 1 else [i for i in self.slots[:3] if i is not None and i in wanted]
+        )
+        if len(shown) != (1 if len(wanted) == 1 else 3) or self.bands[shown[0]].info.categorical:
+            return None
+        reflectance = not (self._is_colour(shown[0]) or self.bands[shown[0]].meaning.bounds)
+        levels = [self.levels[index] for index in shown]
+        scales = tuple((WHITE_REFLECTANCE if reflectance else 1) / (white - black) for black, white in levels)
+        offsets = tuple(-black * scale for (black, _), scale in zip(levels, scales, strict=True))
+        return Display(tuple(map(list(wanted).index, shown)), scales, offsets, reflectance)
 
     def is_fine(self, index: int) -> bool:
         """Whether the band is a measurement on the scene's own grid."""
@@ -104,8 +167,9 @@ class Scene:
         if only is None:
             return list(range(len(self.bands)))
         known: dict[str, int] = {}
-        for index, band in reversed(list(enumerate(self.bands))):
-            known |= {key.lower(): index for key in (band.id, band.info.name, str(index + 1)) if key}
+        for keys in ([band.id for band in self.bands], [band.info.name for band in self.bands]):
+            known |= {key.lower(): index for index, key in reversed(list(enumerate(keys))) if key}
+        known |= {str(index + 1): index for index in range(len(self.bands))}
         picked = []
         for name in split_names(only, "--only"):
             found = known.get(name.lower(), known.get((band_id(name) or "").lower()))
@@ -143,9 +207,13 @@ class Scene:
                 inside = part.within(own)
                 stored[:, *inside] = source.read([self.bands[index].index for index in wanted], part)
                 shown[inside] = source.read_mask(part) if source.masked else True
+            # In a picture, dark ground may have one band at 0, but only a gap has all of them.
+            colours = {i: values for i, values in zip(wanted, stored, strict=True) if self._is_colour(i)}
+            blank = np.all([self.bands[i].meaning.gaps(values) for i, values in colours.items()], 0)
             for index, values in zip(wanted, stored, strict=True):
+                measured = Measured(values, shown, shown, rows, columns)
                 found[index] = self._measured(
-                    self.bands[index], Measured(values, shown, shown, rows, columns)
+                    self.bands[index], measured, blank if index in colours else None
                 )
         return found
 
@@ -157,7 +225,11 @@ class Scene:
     def _leading(self) -> Sequence[SceneBand]:
         return [band for band in self.bands if not band.info.categorical] or self.bands
 
-    def _measured(self, band: SceneBand, stored: Measured) -> Measured:
+    def _is_colour(self, index: int) -> bool:
+        black, white = self.levels[index]
+        return white - black == WHITE_COLOUR and not self.bands[index].info.categorical
+
+    def _measured(self, band: SceneBand, stored: Measured, blank: NDArray[np.bool_] | None) -> Measured:
         values, valid = stored.values, stored.valid
         floating = self.dtype.kind == "f"
         if band.nodata is not None:
@@ -166,44 +238,5 @@ class Scene:
             values[~valid] = self.nodata if self.nodata is not None else np.nan if floating else 0
         if floating:
             valid = valid & (np.abs(values) < LARGEST_VALUE)
-        usable = valid & (values != SATURATED) if self.dtype == np.uint16 else valid
-        if band.nodata is None and not band.source.masked:
-            usable = usable & (values != 0)  # Sentinel-2's nodata, whose tag many files have lost
+        usable = valid & ~(band.meaning.gaps(values) if blank is None else blank)
         return replace(stored, valid=valid, usable=usable)
-
-    def _levels(self, index: int) -> tuple[float, float]:
-        band = self.bands[index]
-        scale, offset = (band.info.scale, band.info.offset) if band.info.scale > 0 else (1, 0)
-        black = round(-offset / scale, 3) or _tagged_black({**self.tags, **band.info.tags})
-        dtype = np.dtype(band.source.dtypes[band.index])
-        if dtype.kind == "f" and not band.info.categorical:
-            typical = self._spectral_magnitude if band.id in SPECTRAL else self._typical(index)
-            span = WHITE_DN if typical > 2 else WHITE_REFLECTANCE
-            if typical and not 1e-4 < typical / span < 20:  # neither reflectance nor digital numbers
-                span = 3 * typical
-        elif dtype.itemsize == 1:
-            span = 255.0
-        else:
-            span = WHITE_REFLECTANCE / scale if scale < 0.005 else WHITE_DN
-        return black, black + span
-
-    @cached_property
-    def _spectral_magnitude(self) -> float:
-        """These bands share a unit, which one that is black over water would not show."""
-        return max(self._typical(index) for index, band in enumerate(self.bands) if band.id in SPECTRAL)
-
-    def _typical(self, index: int) -> float:
-        """A band's magnitude, from a few fixed spots, so that no crop changes it and little is read."""
-        height, width = self.grid.shape.yx
-        for down, across in product((0.5, 0.25, 0.75, 0, 1), repeat=2):
-            spot = Window(math.floor(down * height), math.floor(across * width), 0, 0).padded(32)
-            sample = self.read(spot, [index])[index]
-            if sample.usable.any():
-                return float(np.median(np.abs(sample.values[sample.usable])))
-        return 0
-
-
-def _tagged_black(tags: Mapping[str, str]) -> float:
-    """GDAL's Sentinel-2 driver leaves the offset in a tag."""
-    offset = next((tags[key] for key in OFFSET_TAGS if key in tags), "")
-    return -float(offset) if offset.removeprefix("-").replace(".", "", 1).isdecimal() else 0.0

@@ -12,16 +12,15 @@ from odc.geo.geobox import GeoBox
 
 from geogen.aoi.area import Area
 from geogen.aoi.grid import SNAP
-from geogen.imagery.scene import SATURATED
-from geogen.imagery.sentinel2.bands import CLASSES, SPECTRAL, VISIBLE
+from geogen.imagery.sentinel2.bands import CLASSES, COLOURS, SPECTRAL
+from geogen.imagery.sentinel2.product import CREDIT
 from geogen.imagery.stac.assets import DOWNLOADS, asset_grid, open_asset, read_asset
 from geogen.imagery.stac.choice import Choice
 from geogen.imagery.stac.products import REFLECTANCE_SCALE, Granule
 from geogen.imagery.stac.search import in_degrees
 from geogen.mosaic.job import Band, Job, Patch, Raster, Window
+from geogen.networks.bands.measured import SATURATED
 from geogen.networks.interface import Tiling
-
-_COLOURS = dict(zip(VISIBLE, ("red", "green", "blue"), strict=True))
 
 
 class SceneJob(Job[NDArray[np.uint16]]):
@@ -73,7 +72,7 @@ class SceneJob(Job[NDArray[np.uint16]]):
     def _band(self, name: str) -> Band:
         if name == CLASSES:
             return Band(name, categorical=True)
-        return Band(name, REFLECTANCE_SCALE, self._offset, colour=_COLOURS.get(name, "undefined"))
+        return Band(name, REFLECTANCE_SCALE, self._offset, colour=COLOURS.get(name, "undefined"))
 
 
 def _native_grid(granule: Granule, area: Area, bands: Sequence[str]) -> GeoBox:
@@ -103,6 +102,6 @@ def _tags(choice: Choice, catalog: str) -> dict[str, str]:
         "CLOUD_COVER": f"{100 * choice.cloud:.1f}",
         "PROCESSING_BASELINE": ", ".join(baselines),
         "SOURCES": f"{catalog}: " + ", ".join(f"{g.collection}/{g.id}".lstrip("/") for g in granules),
-        "CREDITS": f"Contains modified Copernicus Sentinel data {', '.join(years)}",
+        "CREDITS": f"{CREDIT} {', '.join(years)}",
     }
     return {name: text for name, text in tags.items() if text}

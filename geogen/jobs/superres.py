@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
 
 import numpy as np
 import shapely
@@ -13,18 +12,19 @@ from rasterio import Affine
 from geogen.aoi.area import Area
 from geogen.aoi.projections import position
 from geogen.errors import InputError
+from geogen.imagery.own_grids import OwnGrids
 from geogen.imagery.scene import Scene
-from geogen.imagery.sources import kept_tags
+from geogen.imagery.sources import is_generated, kept_tags
 from geogen.jobs.model import ModelJob, generated_tags
 from geogen.mosaic.job import Band, Patch, Raster, Window
 from geogen.mosaic.joins import paste
 from geogen.networks.bands.measured import Cells, Measured
-from geogen.networks.bands.plan import BandPlan, Frame, Side
+from geogen.networks.bands.plan import Frame, Side
 from geogen.networks.card import ModelFolder
 from geogen.networks.interface import SCALE, Sampling, Tiling
 from geogen.networks.loading import load_enlarger
 
-type Conditions = tuple[Frame, dict[int, Measured]]
+type Conditions = tuple[Frame, Window, dict[int, Measured]]
 
 MARGIN = 4
 """Scene pixels enlarged around a window and then dropped, so that the projection has no edge at its own."""
@@ -48,24 +48,14 @@ class SuperresJob(ModelJob[Conditions]):
     ) -> None:
         super().__init__(load_enlarger, folder, sampling, device)
         self.scene, self._samples = scene, samples
-        indexes = range(len(scene.bands))
-        self._plan = BandPlan(
-            wanted,
-            scene.slots,
-            fine=[index for index in indexes if scene.is_fine(index)],
-            copied={index for index in indexes if scene.bands[index].info.categorical},
-            levels=scene.levels,
-            dtype=scene.dtype,
-            nodata=scene.nodata,
-            metadata=scene.metadata,
-        )
+        self._bands = OwnGrids(scene, wanted)
+        self._plan = self._bands.plan
         self.origin = (crop.row, crop.column)
         self.inputs = [source.path for source in scene.sources if source.path]
         tags = _tags(scene, folder, sampling, samples)
         bands = tuple(scene.bands[index].info for index in wanted)
-        image = Raster(
-            enlarged(crop.on(scene.grid)), scene.dtype.name, bands, scene.nodata, scene.masked, tags
-        )
+        grid, display = enlarged(crop.on(scene.grid)), scene.display(wanted)
+        image = Raster(grid, scene.dtype.name, bands, scene.nodata, scene.masked, tags, display)
         self.rasters = (image,) if samples == 1 else (image, _spread(image, samples))
         self.fingerprint += repr(self._plan)
 
@@ -76,9 +66,17 @@ class SuperresJob(ModelJob[Conditions]):
     @property
     def rgb(self) -> list[int] | None:
         """The output's band numbers of red, green and blue, named or assumed."""
-        wanted, visible = list(self._plan.wanted), self.scene.slots[:3]
-        numbers = [wanted.index(index) + 1 for index in visible if index in wanted]
-        return numbers if len(numbers) == len(visible) else None
+        display = self.rasters[0].display
+        return [index + 1 for index in display.bands] if display and len(display.bands) > 1 else None
+
+    @property
+    def remarks(self) -> list[str]:
+        found = self._bands.remarks
+        if is_generated(self.scene.tags):
+            found.append("it is itself generated, so its enlargement holds nothing more that was observed.")
+        if self.scene.grid.crs is None:
+            found.append("it states no coordinate system, so the result has none.")
+        return found
 
     def check_size(self, limit_km2: float) -> None:
         if self.scene.metadata.pixel_size is not None:
@@ -99,16 +97,18 @@ class SuperresJob(ModelJob[Conditions]):
         columns = Side(seen.width, canvas.column - seen.column, canvas.width, inside.column, inside.width)
         on_ground = _moved(canvas, *_ground_position(self.scene.grid, tiling.align))
         frame = Frame((rows, columns), tiling.context, on_ground.padded(tiling.context)[:2])
-        return frame, self.scene.read(seen, self._plan.needed)
+        return frame, seen, self._bands.read(seen)
 
     def run(self, conditions: Conditions, window: Window) -> list[Patch]:
         from geogen.networks.bands.window import enlarge_bands
 
-        frame, measured = conditions
+        frame, seen, stored = conditions
+        measured = self._bands.measured(stored, seen)
         made = enlarge_bands(self.model(), self._plan, frame, measured, self._samples)
+        self._bands.restore_gaps(made, frame, stored, measured)
         valid = None
         if self.scene.masked:
-            bands = [measured[index] for index in self._plan.wanted]
+            bands = [stored[index] for index in self._plan.wanted]
             valid = np.logical_or.reduce([frame.nearest(band, band.valid) for band in bands])
         asked = _moved(window, *self.origin)
         patches = (
@@ -121,8 +121,7 @@ class SuperresJob(ModelJob[Conditions]):
         ]
 
     def _margin(self) -> int:
-        cells = (self.scene.cells(index, self.scene.whole)[1:] for index in self._plan.guided)
-        return max([MARGIN, *(math.ceil(COARSE_MARGIN * max(r.step, c.step)) for r, c in cells)])
+        return max([MARGIN, *(math.ceil(COARSE_MARGIN * self._bands.step(i)) for i in self._plan.guided)])
 
 
 def enlarged(grid: GeoBox) -> GeoBox:
@@ -164,19 +163,16 @@ def _moved(window: Window, rows: int, columns: int) -> Window:
 
 def _tags(scene: Scene, folder: ModelFolder, sampling: Sampling, samples: int) -> dict[str, str]:
     facts, given = scene.metadata, scene.tags
-    credits = [*given.get("CREDITS", "").split("; "), given.get("TIFFTAG_COPYRIGHT", "")]
-    if scene.is_sentinel2 and not any("Copernicus" in credit for credit in credits):
-        credits.append(f"Contains modified Copernicus Sentinel data {facts.year or ''}".strip())
     tags = kept_tags(given) | generated_tags(
         folder,
         sampling,
         "compositeWithTrainedAlgorithmicMedia",
         sources=dict.fromkeys(filter(None, [scene.name, given.get("SOURCES")])),
-        credits=credits,
+        credits=scene.credits,
         samples=samples if samples > 1 else None,
     )
-    if facts.year and facts.month and facts.day:
-        tags["ACQUISITION_DATE"] = date(facts.year, facts.month, facts.day).isoformat()
+    if scene.date:
+        tags["ACQUISITION_DATE"] = scene.date.isoformat()
     if facts.cloud_cover is not None:
         tags["CLOUD_COVER"] = f"{facts.cloud_cover:g}"
     return tags
@@ -189,4 +185,6 @@ def _spread(image: Raster, samples: int) -> Raster:
     tags["TIFFTAG_IMAGEDESCRIPTION"] = (
         f"Spread of {samples} generated samples. It ranks the errors, and does not bound them."
     )
-    return replace(image, dtype="float32", bands=bands, nodata=math.nan, masked=False, tags=tags)
+    return replace(
+        image, dtype="float32", bands=bands, nodata=math.nan, masked=False, tags=tags, display=None
+    )

@@ -1,7 +1,7 @@
 import pytest
+from planetary_computer.settings import Settings
 from urllib3.util import Retry
 
-from geogen.imagery.stac import assets as stac_assets
 from geogen.imagery.stac import search as client
 from tests.support.stac_server import stac_server
 
@@ -18,5 +18,5 @@ def stac(monkeypatch):
     with stac_server() as server:
         for name in client.CATALOGS:
             monkeypatch.setitem(client.CATALOGS, name, server.url)
-        monkeypatch.setattr(stac_assets, "TOKEN_SERVICE", f"{server.url}/token")
+        monkeypatch.setattr(Settings.get(), "sas_url", f"{server.url}/token")
         yield server

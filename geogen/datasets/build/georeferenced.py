@@ -14,7 +14,7 @@ from geogen.datasets.folder import Dataset
 from geogen.datasets.build.ground import check_placed, check_size, choose_sites
 from geogen.datasets.build.maps import open_maps
 from geogen.datasets.build.request import DEFAULT_RES, Request
-from geogen.datasets.build.scenes import CREDIT, fetched_scenes, paired, pixel_metres
+from geogen.datasets.build.scenes import fetched_scenes, paired, pixel_metres
 from geogen.datasets.build.writer import STAGING, finish, new_dataset
 from geogen.imagery.opening import open_scene
 from geogen.imagery.reference.reader import SheetReader
@@ -61,7 +61,7 @@ def build(request: Request, area: Area | None, out: Path, overwrite: bool, progr
         credits = [
             *(request.credits or own),
             *(source.credit for source in maps.values()),
-            *[CREDIT] * request.true_pairs,
+            *(credit for each in scenes.values() for credit in each.credits),
         ]
         made = Dataset(out, request.name, request.task, res, records, list(dict.fromkeys(credits)))
         return finish(made, draft, settings | account)

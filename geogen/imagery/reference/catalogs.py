@@ -1,19 +1,16 @@
 """Reference imagery from a STAC collection: one picture of each place, the newest or the nearest in time."""
 
+import logging
 import math
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
-
-from rasterio.io import DatasetReader
 
 from geogen.aoi.area import Area
 from geogen.aoi.projections import WGS84
 from geogen.core import web
 from geogen.errors import InputError, SourceError
 from geogen.imagery.reference.sheets import Sheet, sheet_of
-from geogen.imagery.sources import FileSource
-from geogen.imagery.stac.assets import open_asset
+from geogen.imagery.remote import AssetFile, MissingFile, WebSource
 from geogen.imagery.stac.dates import Dates, parse_dates
 from geogen.imagery.stac.search import Catalog, footprint, open_catalog, pystac
 
@@ -24,19 +21,7 @@ CREDITS = {"naip": "USDA NAIP, public domain"}
 NEW_GROUND = 0.02
 """An item is read if this share of its ground in the area is not covered yet."""
 
-
-class AssetSource(FileSource):
-    def __init__(self, href: str) -> None:
-        self._href = href
-        self.name = web.redacted(href).rpartition("/")[2]
-        self._describe()
-
-    @property
-    def stamp(self) -> str:
-        return web.redacted(self._href)
-
-    def opened(self) -> AbstractContextManager[DatasetReader]:  # type: ignore[override]
-        return open_asset(self._href)
+log = logging.getLogger("geogen")
 
 
 def catalog_sheets(
@@ -58,8 +43,11 @@ def catalog_sheets(
             collection in (None, item.collection_id or collection)
             and (ground & uncovered).area > NEW_GROUND * (ground & wanted).area
         ):
-            uncovered -= ground
-            sheets.append(_sheet(item, label))
+            try:
+                sheets.append(_sheet(item, label))
+                uncovered -= ground
+            except MissingFile:
+                log.warning(f"Passed over {item.id}, whose file is missing from the server.")
     if not sheets:
         raise SourceError(
             f"{label} has no imagery of {area.label}. Check the area and the collection's name."
@@ -78,7 +66,7 @@ def _collection(catalog: Catalog, asked: str | None) -> str | None:
 
 
 def _sheet(item: pystac.Item, label: str) -> Sheet:
-    sheet = sheet_of(AssetSource(_picture(item, label).href), item.id.replace("/", "_"))
+    sheet = sheet_of(WebSource(AssetFile(_picture(item, label).href)), item.id.replace("/", "_"))
     providers = [provider.get("name", "") for provider in item.properties.get("providers", [])]
     credit = ", ".join(filter(None, [*providers, item.properties.get("license")]))
     credit = CREDITS.get(item.collection_id or "", f"{label}: {credit}" if credit else sheet.credit)

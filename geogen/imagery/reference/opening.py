@@ -11,7 +11,7 @@ from geogen.aoi.area import Area
 from geogen.core import web
 from geogen.errors import InputError
 from geogen.imagery.reference.sheets import RASTERS, Sheet, find_sheets, lattice_over, sheet_of
-from geogen.imagery.sources import WebSource
+from geogen.imagery.remote import WebFile, WebSource
 from geogen.imagery.stac.dates import Dates
 from geogen.imagery.tiles.reader import is_tile_source, open_store, open_tiles
 
@@ -56,7 +56,7 @@ def open_imagery(
     if path:
         return Imagery(find_sheets(path, keep_unplaced), Path(os.path.abspath(path)).name)  # noqa: PTH100
     if is_raster:
-        source = WebSource(text)
+        source = WebSource(WebFile(text))
         return Imagery([sheet_of(source, source.name)], f"{source.name} at {web.host(text)}")
     from geogen.imagery.reference.catalogs import catalog_sheets
 

@@ -16,13 +16,15 @@ from geogen.errors import InputError
 from geogen.imagery.sentinel2.bands import SPECTRAL
 from geogen.networks.interface import Metadata
 
+CREDIT = "Contains modified Copernicus Sentinel data"
 PRODUCT_XML = re.compile(r"MTD_MSIL(1C|2A)\.xml")
 OFFSET_TAGS = ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET")
 FIRST_BASELINE_WITH_OFFSET = 4.0
 
 # TIFFTAG_DATETIME is left out: it says when the file was written.
 _DATE_TAG = re.compile(
-    r"(?i)(acquisition|sensing|product_start|datatake_1_datatake_sensing).*|date|(date)?time"
+    r"(?i)(acquisition|sensing|product_start|datatake_1_datatake_sensing).*|date|(start_)?(date)?time"
+    r"|t|date_acquired|time_coverage_start"
 )
 _CLOUD_TAG = re.compile(r"(?i)(eo:)?cloud_?cover(age_assessment)?|cloudy_pixel_percentage")
 _DATE = re.compile(r"(?<!\d)(20\d\d)([-_.:]?)([01]\d)\2([0-3]\d)(?!\d)")
@@ -66,10 +68,19 @@ def find_date(tags: Mapping[str, str], names: Iterable[str]) -> date | None:
     return None
 
 
+def find_baseline(tags: Mapping[str, str], names: Iterable[str]) -> float | None:
+    """The processing baseline, from a tag or a product's name."""
+    stated = [value for key, value in tags.items() if key.lower().endswith("processing_baseline")]
+    for text in (*stated, *names):
+        if found := re.search(r"^(\d\d?)\.(\d\d?)$|_N(0\d)(\d\d)_", text):
+            return float(".".join(filter(None, found.groups())))
+    return None
+
+
 def find_metadata(grid: GeoBox, tags: Mapping[str, str], names: Iterable[str]) -> Metadata:
     day = find_date(tags, names)
     year, month, day_of_month = day.timetuple()[:3] if day else (None, None, None)
-    longitude, latitude, pixel_size = _place(grid) or (None, None, None)
+    longitude, latitude, pixel_size = locate(grid) or (None, None, None)
     return Metadata(longitude, latitude, pixel_size, _cloud_cover(tags), year, month, day_of_month)
 
 
@@ -81,7 +92,7 @@ def _cloud_cover(tags: Mapping[str, str]) -> float | None:
     return None
 
 
-def _place(grid: GeoBox) -> tuple[float, float, float] | None:
+def locate(grid: GeoBox) -> tuple[float, float, float] | None:
     """Longitude, latitude and the pixel's side in ground metres, if the grid lies on Earth."""
     if grid.crs is None:
         return None

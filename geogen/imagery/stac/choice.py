@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -18,8 +18,9 @@ from geogen.aoi.grid import output_grid
 from geogen.aoi.projections import centre, local_crs
 from geogen.core.progress import Progress, silent
 from geogen.errors import SourceError
+from geogen.imagery.remote import MissingFile
 from geogen.imagery.sentinel2.bands import CLASSES
-from geogen.imagery.stac.assets import DOWNLOADS, read_asset
+from geogen.imagery.stac.assets import DOWNLOADS, open_asset, read_asset
 from geogen.imagery.stac.dates import DateRange
 from geogen.imagery.stac.products import Granule, UnusableItem, read_granule
 from geogen.imagery.stac.search import Catalog, in_degrees
@@ -65,28 +66,25 @@ class _Candidate:
 def choose(
     catalog: Catalog, area: Area, dates: DateRange, bands: Sequence[str], progress: Progress = silent
 ) -> Choice:
-    passes = _passes(_granules(catalog, area, dates, bands))
-    preview, candidates = _Preview(area), list[_Candidate]()
-    missing = np.ones(preview.points, bool)
+    granules, preview = _granules(catalog, area, dates, bands), _Preview(area)
     with ThreadPoolExecutor(DOWNLOADS) as pool:
-        # Likely ones come first, and in growing rounds, since one clear candidate ends the search.
-        while len(candidates) < len(passes) and all(
-            candidate.flaw(missing) > _CLEAR for candidate in candidates
-        ):
-            candidates += pool.map(
-                preview.assess, passes[len(candidates) :][: min(len(candidates) + 1, DOWNLOADS)]
-            )
-            progress("Looking for cloud", len(candidates), len(passes))
-    progress("Looking for cloud", len(passes), len(passes))
-
-    classes, chosen = np.zeros(preview.points, np.uint8), []
-    while useful := [candidate for candidate in candidates if candidate.classes[missing].any()]:
-        best = min(useful, key=lambda candidate: max(candidate.flaw(missing), _CLEAR))
-        chosen.append(best)
-        classes[missing] = best.classes[missing]
-        missing = classes == 0
+        while True:
+            chosen, classes = _clearest(_passes(granules), preview, pool, progress)
+            used = [granule for candidate in chosen for granule in candidate.granules]
+            if all(list(pool.map(preview.has_files, used))):
+                break
+            granules = [granule for granule in granules if granule.key not in preview.lost]
+    lost = ", ".join(name for _, name in sorted(preview.lost))
+    if lost and not chosen:
+        raise SourceError(
+            f"{catalog.label} lists scenes of {area.label} {dates}, but their files are missing from the "
+            f"server (HTTP 404: {lost}). Try a longer --date, or another --catalog."
+        )
     if not chosen:
         raise SourceError(f"The scenes {dates} have no data over {area.label}. Try a longer --date.")
+    if lost:
+        log.warning(f"Passed over scenes whose files are missing from the server: {lost}.")
+    missing = classes == 0
     cloud = float(np.isin(classes[~missing], CLOUDY).mean())
     days = [str(candidate.granules[0].time.date()) for candidate in chosen]
     if cloud > MOST_CLOUD:
@@ -100,7 +98,29 @@ def choose(
         log.warning(f"That pass covers only part of the area. The rest is of {', '.join(days[1:])}.")
     if missing.any():
         log.warning(f"No scene {dates} covers {missing.mean():.1%} of the area, which is left as nodata.")
-    return Choice([granule for candidate in chosen for granule in candidate.granules], cloud)
+    return Choice(used, cloud)
+
+
+def _clearest(
+    passes: list[list[Granule]], preview: _Preview, pool: Executor, progress: Progress
+) -> tuple[list[_Candidate], NDArray[np.uint8]]:
+    """The best pass, then any that fill what it misses; and the classes that they make together."""
+    candidates, missing = list[_Candidate](), np.ones(preview.points, bool)
+    # Likely ones come first, and in growing rounds, since one clear candidate ends the search.
+    while len(candidates) < len(passes) and all(candidate.flaw(missing) > _CLEAR for candidate in candidates):
+        candidates += pool.map(
+            preview.assess, passes[len(candidates) :][: min(len(candidates) + 1, DOWNLOADS)]
+        )
+        progress("Looking for cloud", len(candidates), len(passes))
+    progress("Looking for cloud", len(passes), len(passes))
+
+    classes, chosen = np.zeros(preview.points, np.uint8), []
+    while useful := [candidate for candidate in candidates if candidate.classes[missing].any()]:
+        best = min(useful, key=lambda candidate: max(candidate.flaw(missing), _CLEAR))
+        chosen.append(best)
+        classes[missing] = best.classes[missing]
+        missing = classes == 0
+    return chosen, classes
 
 
 def _granules(catalog: Catalog, area: Area, dates: DateRange, bands: Sequence[str]) -> list[Granule]:
@@ -159,6 +179,19 @@ class _Preview:
         inside = area.mask(self._grid)
         self._inside = inside if inside.any() else ~inside  # a sliver can pass between the points
         self.points = int(self._inside.sum())
+        self.lost: set[tuple[str, str]] = set()
+        """The granules that the catalogue lists, but whose files are gone."""
+        self._seen: dict[tuple[str, str], NDArray[np.uint8]] = {}
+
+    def has_files(self, granule: Granule) -> bool:
+        try:
+            for band, asset in granule.assets.items():
+                if band != CLASSES or granule.key not in self._seen:
+                    with open_asset(asset.href, needs_crs=False):
+                        pass
+        except MissingFile:
+            self.lost.add(granule.key)
+        return granule.key not in self.lost
 
     def assess(self, tiles: list[Granule]) -> _Candidate:
         classes, used = np.zeros(self.points, np.uint8), []
@@ -168,13 +201,21 @@ class _Preview:
             adds_ground = (bare & granule.footprint).area > 0
             holes = classes == 0
             if holes.any():
-                asset = granule.assets[CLASSES]
-                seen = read_asset(asset.href, self._grid, asset.grid)[self._inside]
-                classes[holes] = seen[holes]
+                try:
+                    classes[holes] = self._classes(granule)[holes]
+                except MissingFile:
+                    self.lost.add(granule.key)
+                    continue
             if adds_ground or classes[holes].any():
                 used.append(granule)
                 bare -= granule.footprint
         return _Candidate(used, classes)
+
+    def _classes(self, granule: Granule) -> NDArray[np.uint8]:
+        if granule.key not in self._seen:
+            asset = granule.assets[CLASSES]
+            self._seen[granule.key] = read_asset(asset.href, self._grid, asset.grid)[self._inside]
+        return self._seen[granule.key]
 
     def _in_order(self, tiles: list[Granule]) -> list[Granule]:
         """First the tile that holds most of the area, then its UTM zone, so that the least is warped."""

@@ -12,6 +12,7 @@ from odc.geo import CRSError
 from odc.geo.geobox import GeoBox
 
 from geogen.imagery.sentinel2.bands import CLASSES, band_id
+from geogen.imagery.sentinel2.product import FIRST_BASELINE_WITH_OFFSET
 from geogen.imagery.stac.search import footprint
 
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 REFLECTANCE_SCALE = 0.0001
 SHIFTED = -0.1
 """The offset of digital numbers that carry ESA's extra 1000."""
-FIRST_SHIFTED_BASELINE = 4.0
 
 
 class UnusableItem(Exception):
@@ -51,6 +51,10 @@ class Granule:
     assets: Mapping[str, BandAsset]
     legacy: bool
     """From Earth Search's older collection, whose pixels were altered."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.collection, self.id
 
     def touches(self, region: shapely.Geometry) -> bool:
         """With a margin, since footprints are simplified."""
@@ -89,12 +93,12 @@ def read_granule(item: pystac.Item, bands: Sequence[str]) -> Granule:
 
 def _offset(declared: float | None, baseline: float | None, subtracted: bool | None) -> float:
     """By the processing baseline and never by the date, since old acquisitions are reprocessed."""
-    if subtracted or (subtracted is False and baseline and baseline < FIRST_SHIFTED_BASELINE):
+    if subtracted or (subtracted is False and baseline and baseline < FIRST_BASELINE_WITH_OFFSET):
         return 0.0  # Earth Search declares −0.1 even where it has subtracted it
     if subtracted is None and declared is not None:
         return declared * REFLECTANCE_SCALE if abs(declared) > 1 else declared
     if subtracted is None and baseline is not None:
-        return SHIFTED if baseline >= FIRST_SHIFTED_BASELINE else 0.0
+        return SHIFTED if baseline >= FIRST_BASELINE_WITH_OFFSET else 0.0
     raise UnusableItem("do not tell whether their values carry the +1000 offset")
 
 

@@ -1,5 +1,4 @@
 import json
-import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -7,10 +6,10 @@ import pystac
 import pytest
 import rasterio
 from odc.geo.geobox import GeoBox
+from planetary_computer import sas
 
 import geogen
 from geogen.errors import SourceError
-from geogen.imagery.stac import assets as stac_assets
 from geogen.imagery.stac import search as client
 from geogen.imagery.stac.assets import read_asset
 from geogen.imagery.stac.dates import parse_dates
@@ -113,13 +112,12 @@ def test_the_users_key_goes_to_the_catalogue_and_nowhere_else(stac):
 def test_planetary_computer_is_signed_at_read_time(stac, monkeypatch):
     def issue(token, minutes):
         expiry = (datetime.now(UTC) + timedelta(minutes=minutes)).strftime("%Y-%m-%dT%H:%M:%SZ")
-        stac.files["/token/1/files"] = json.dumps({"token": f"sig={token}", "msft:expiry": expiry}).encode()
+        stac.files["/token/127/files"] = json.dumps({"token": f"sig={token}", "msft:expiry": expiry}).encode()
         stac.fault = lambda r: 403 if r.path.endswith(".tif") and r.fields.get("sig") != token else None
 
-    pattern = r"http://127\.0\.0\.(?P<account>1):\d+/(?P<container>files)/[^?]+"
-    monkeypatch.setattr(stac_assets, "AZURE_BLOB", re.compile(pattern))
+    monkeypatch.setattr(sas, "BLOB_STORAGE_DOMAIN", stac.url.removeprefix("http://127"))
     href = stac.add(style="planetary")["assets"]["B04"]["href"]
-    issue("hush1", minutes=1)
+    issue("hush1", minutes=0.9)
     assert (read_asset(href, GRID) == ground(GRID, "B04") + 1000).all()
     issue("hush2", minutes=45)
     scene = geogen.fetch(like=GRID, date=2024, catalog="Planetary Computer", as_array=False)
