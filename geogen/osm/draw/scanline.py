@@ -14,6 +14,8 @@ from geogen.osm.bounds import Bounds
 
 # Vertices snap to this fraction of a sample, so that every window decides a tie the same way.
 _SUBSAMPLES = 256
+_BAND = 512
+"""Rows filled at once, so that the work stays in the processor's cache."""
 
 
 class Edges(NamedTuple):
@@ -83,6 +85,16 @@ def ranges(first: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.in
 
 def fill(outlines: Edges, shape: tuple[int, int], overlay: Overlay | None = None) -> NDArray[np.int32]:
     """At each sample, the highest owner whose outline winds round it, else 0. Points are column + i·row."""
+    result = np.empty(shape, np.int32)
+    upper, lower = (pick(outlines.start.imag, outlines.end.imag) for pick in (np.minimum, np.maximum))
+    for row in range(0, shape[0], _BAND):
+        start, end, owner = outlines.where(np.flatnonzero((lower > row) & (upper < row + _BAND)))
+        band = result[row : row + _BAND]
+        band[:] = _filled_band(Edges(start - 1j * row, end - 1j * row, owner), (len(band), shape[1]), overlay)
+    return result
+
+
+def _filled_band(outlines: Edges, shape: tuple[int, int], overlay: Overlay | None) -> NDArray[np.int32]:
     size = shape[0] * shape[1]
     starts, ends, owners = _spans(outlines, shape)
     # Between two neighbouring span ends nothing changes, so overlaps are settled once a run, not a sample.

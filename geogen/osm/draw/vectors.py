@@ -45,7 +45,9 @@ def _mapped(placed: Placed, view: View) -> Vectors:
     geometries = shapely.transform(features.geometries, to_plane, interleaved=False)
     is_line = features.widths > 0
     for cap, rows in (("round", is_line & placed.has_round_ends), ("flat", is_line & ~placed.has_round_ends)):
-        geometries[rows] = shapely.buffer(geometries[rows], features.widths[rows] / 2, 3, cap)
+        geometries[rows] = shapely.buffer(
+            geometries[rows], features.widths[rows] / 2, quad_segs=3, cap_style=cap
+        )
     # The parts of one feature share its key.
     corners = np.rint(shapely.bounds(features.geometries).T * 1e7).astype(np.int64)
     serials = mix(features.keys, features.covers, *corners)
@@ -59,7 +61,7 @@ def _invented(shapes: Shapes) -> Vectors:
     geometries = shapely.polygons(np.stack([corners.real, corners.imag], -1))
     trees = shapes[shapes.is_round]
     centres = shapely.points(trees.centres.real, trees.centres.imag)
-    geometries[shapes.is_round] = shapely.buffer(centres, trees.lengths / 2, 2)
+    geometries[shapes.is_round] = shapely.buffer(centres, trees.lengths / 2, quad_segs=2)
     count = len(shapes)
     return Vectors(
         geometries,

@@ -15,7 +15,7 @@ from geogen.osm.infill.site import Site
 
 _NARROWEST = 4.5
 _DEEPEST_GARDEN = 42.0
-_OVERLAP = 6.0
+_OVERLAP = 4.0
 """Plots reach this far into their neighbours, so that no sliver of field shows at a bend or corner."""
 
 

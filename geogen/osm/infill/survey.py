@@ -114,9 +114,9 @@ class Survey:
 
     @cached_property
     def usual_area(self) -> Field:
-        """Of the mapped buildings around, in m²; 0 where there are under three."""
+        """Of the mapped buildings around, in m²; 0 where there is only one."""
         counts, areas = (self._summed(values, _WIDE) for values in self._buildings)
-        return areas / counts.clip(1) * (counts >= 3)
+        return areas / counts.clip(1) * (counts >= 2)
 
     @cached_property
     def street_distance(self) -> Field:

@@ -80,7 +80,9 @@ def _town(placed: Placed, streets: Streets, bounds: Bounds, crs: str, seed: int)
         streets = streets.with_lanes(site.lanes)
         stretches = stretches_to_build(streets, place, bounds, crs)
     built = built_up(plots_along(stretches, streets, site), site)
-    return Shapes.joined([_waste_ground(place, bounds), built, replace(site.lanes, lengths=site.lanes.lengths + 1)])
+    return Shapes.joined(
+        [_waste_ground(place, bounds), built, replace(site.lanes, lengths=site.lanes.lengths + 1)]
+    )
 
 
 def _waste_ground(place: Survey, bounds: Bounds) -> Shapes:
@@ -88,6 +90,8 @@ def _waste_ground(place: Survey, bounds: Bounds) -> Shapes:
     plane = Shapes.of(np.zeros(1, np.complex128), np.exp(0.4j), np.inf, np.inf, 0)
     _, points, keys = grid_in(plane, (_WASTE_SQUARE, _WASTE_SQUARE), bounds)
     cells = place.lattice.cells_at(points)
-    wanted = place.is_inner & place.is_unbuilt & (place.land < 0) & (place.street_distance > _WASTE_SQUARE / 2)
+    wanted = (
+        place.is_inner & place.is_unbuilt & (place.land < 0) & (place.street_distance > _WASTE_SQUARE / 2)
+    )
     side = 1.3 * _WASTE_SQUARE
     return Shapes.of(points, plane.directions[0], side, side, COVER_INDEX["open"], keys)[wanted[cells]]
