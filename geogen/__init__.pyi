@@ -7,6 +7,8 @@ from .api.superres import Results as Results
 from .api.superres import superres as superres
 from .api.synth import synth as synth
 from .api.train import train as train
+from .api.view import Page as Page
+from .api.view import view as view
 from .datasets.folder import Dataset as Dataset
 from .datasets.folder import open_dataset as open_dataset
 from .errors import GeogenError as GeogenError

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.support.chromium"]
+
 settings.register_profile(
     "quick", derandomize=True, max_examples=25, deadline=None, suppress_health_check=list(HealthCheck)
 )

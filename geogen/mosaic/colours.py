@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geogen.core.display import display_colour
-from geogen.mosaic.job import RGB, Display, Raster
+from geogen.mosaic.job import RGB, Band, Display, Raster
 
 _DIGITAL_NUMBER = 1e-4
 
@@ -29,11 +29,13 @@ def display_of(raster: Raster) -> Display:
     )
 
 
-def colours_of(values: NDArray[Any], raster: Raster, display: Display) -> NDArray[np.uint8]:
+def palette_colours(values: NDArray[Any], band: Band) -> NDArray[np.uint8]:
+    table = np.array(band.colour_table(), np.uint8)[:, :3].T
+    return table.take(np.nan_to_num(values).astype(np.intp), axis=1, mode="clip")
+
+
+def colours_of(values: NDArray[Any], display: Display) -> NDArray[np.uint8]:
     """(3, height, width) from the values of the display's bands."""
-    if len(values) == 1 and (band := raster.bands[display.bands[0]]).palette:
-        table = np.array(band.colour_table(), np.uint8)[:, :3].T
-        return table.take(np.nan_to_num(values[0]).astype(np.intp), axis=1, mode="clip")
     levels = scaled(values, display)
     levels = np.broadcast_to(levels, (3, *levels.shape[1:]))
     colours = display_colour(levels) if display.reflectance else levels * 255

@@ -67,7 +67,7 @@ def test_zoom_levels_as_people_type_them(zoom):
     [
         ("map.tif", {"zoom": 17}, "mbtiles"),
         ("map.tif", {"style": "oil"}, "geogen, carto"),
-        ("map.webp", {}, "GeoTIFF"),
+        ("map.webp", {}, "no .webp rasters"),
         ("map.mbtiles", {"res": 2}, "Leave out --res"),
         ("map.mbtiles", {"zoom": 23}, "0 to 22"),
         ("map.mbtiles", {"zoom": "17.5"}, "0 to 22"),

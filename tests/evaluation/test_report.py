@@ -2,13 +2,9 @@
 
 import base64
 import io
-import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
-import requests
 from PIL import Image
 
 from geogen.evaluation.report import pick_chips, render_report
@@ -23,31 +19,6 @@ def chips(count):
         caption: jpeg(np.full((32, 64, 3), colour, np.float32)) for caption, colour in COLOURS.items()
     }
     return [ChipResult(f"{TYPED}{index}", index / 100, 0, pictures) for index in range(count)]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromedriver"):
-        pytest.skip("chromedriver is not installed")
-    with subprocess.Popen(["chromedriver", "--port=0"], stdout=subprocess.PIPE, text=True) as driver:
-        port = next(filter(None, (re.search(r"successfully on port (\d+)", line) for line in driver.stdout)))[
-            1
-        ]
-        address = f"http://127.0.0.1:{port}/session"
-
-        def call(path, body=None):
-            reply = requests.request("GET" if body is None else "POST", address + path, json=body, timeout=60)
-            assert reply.ok, reply.text
-            return reply.json()["value"]
-
-        flags = ["--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=1200,1400"]
-        wanted = {"goog:chromeOptions": {"args": [*flags, "--host-resolver-rules=MAP * ~NOTFOUND"]}}
-        try:
-            address += "/" + call("", {"capabilities": {"alwaysMatch": wanted}})["sessionId"]
-            yield call
-            requests.delete(address, timeout=60)
-        finally:
-            driver.terminate()
 
 
 @pytest.fixture

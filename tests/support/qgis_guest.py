@@ -104,6 +104,15 @@ def styled(path, bands):
     return appearance(layer)
 
 
+def opened(address):
+    """A raster as QGIS shows it unaided, with its extent and its legend."""
+    layer = QgsRasterLayer(address)
+    assert layer.isValid(), address
+    box, legend = layer.extent(), [label for label, _ in layer.legendSymbologyItems()]
+    bounds = [box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()]
+    return {**appearance(layer), "bounds": bounds, "legend": legend}
+
+
 def appearance(layer):
     """The layer's metadata, and 8 × 8 pixels of it on a magenta canvas."""
     settings = QgsMapSettings()

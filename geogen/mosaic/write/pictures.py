@@ -13,7 +13,7 @@ from PIL.PngImagePlugin import PngInfo, putchunk
 from rasterio.io import DatasetReader
 
 from geogen.core.progress import Progress
-from geogen.mosaic.colours import colours_of, display_of
+from geogen.mosaic.colours import colours_of, display_of, palette_colours
 from geogen.mosaic.job import RGB, Band, Patch, Raster, Window
 from geogen.mosaic.write.drafts import Draft, ranges
 from geogen.mosaic.write.sidecars import write_sidecars
@@ -34,12 +34,14 @@ def picture_of(draft: Draft, folder: Path, progress: Progress, *, masked: bool, 
     source, display = draft.raster, display_of(draft.raster)
     numbers = [index + 1 for index in display.bands]
     tags = {key: value for key, value in source.tags.items() if not any(map(key.upper().count, _UNIT_TAGS))}
+    first = source.bands[display.bands[0]]
+    indexed = len(numbers) == 1 and first.palette
     bands = (*RGB, Band("alpha", colour="alpha")) if alpha else RGB
 
     def read(file: DatasetReader, part: Window) -> list[Patch]:
         values = file.read(numbers, window=ranges(part))
         valid = (file.read_masks(numbers, window=ranges(part)).astype(bool) & np.isfinite(values)).any(0)
-        colours = colours_of(values, source, display) * valid
+        colours = (palette_colours(values[0], first) if indexed else colours_of(values, display)) * valid
         return [Patch(np.concatenate([colours, valid[None] * np.uint8(255)]) if alpha else colours, valid)]
 
     picture = Raster(source.grid, "uint8", bands, masked=masked, tags=tags)

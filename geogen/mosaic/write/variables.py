@@ -34,7 +34,7 @@ class _KeptCase(str):
 def write_netcdf(draft: Draft, path: Path, progress: Progress) -> None:
     # GDAL would take text in braces for a list.
     tags = {
-        f"NC_GLOBAL#{_identifier(key)}": f" {value}" if value.startswith("{") else value
+        f"NC_GLOBAL#{_identifier(key)}": f"{value} " if value.startswith("{") else value
         for key, value in draft.raster.tags.items()
     }
     options = {"format": "NC4", "compress": "DEFLATE", "write_bottomup": False, "write_gdal_history": False}
