@@ -25,13 +25,13 @@ _CROP = 64
 _BATCH = 8
 # Yards and paths look like roads without being any, so they teach nothing.
 _CLASS_OF_KIND = {"road": ROAD, "building": BUILDING, "paved": UNSURE, "path": UNSURE}
-_CLASS_OF_COVER = np.array([_CLASS_OF_KIND.get(cover.kind, OTHER) for cover in COVERS], np.uint8)
+CLASS_OF_COVER = np.array([_CLASS_OF_KIND.get(cover.kind, OTHER) for cover in COVERS], np.uint8)
 
 
 def map_classes(layout: Layout) -> NDArray[np.uint8]:
     """What a chip's map has at each pixel of its image."""
     regions = layout.pixel_regions()[MAP_MARGIN:-MAP_MARGIN, MAP_MARGIN:-MAP_MARGIN]
-    return _CLASS_OF_COVER[layout.covers][regions]
+    return CLASS_OF_COVER[layout.covers][regions]
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
@@ -65,10 +65,7 @@ def segmenter_for(dataset: Dataset, progress: Progress = silent) -> Segmenter | 
     """
     records = dataset.records("train")
     records = records[:: -(-len(records) // _MOST_CHIPS) or 1]
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(0)
-        network = Segmenter()
-    examples = _examples(dataset, records)
+    network, examples = _untrained(), _examples(dataset, records)
     if not examples:
         return None
     digest = hashlib.sha256(f"{network} {STEPS}".encode())
@@ -78,10 +75,16 @@ def segmenter_for(dataset: Dataset, progress: Progress = silent) -> Segmenter | 
     with suppress(OSError, safetensors.SafetensorError):
         network.load_state_dict(safetensors.torch.load_file(path))
         return network.eval()
-    _train(network, examples, progress)
+    network = trained_on(examples, STEPS, progress)
     with new_entry(path) as scratch:
         safetensors.torch.save_file(network.state_dict(), scratch)
     return network.eval()
+
+
+def _untrained() -> Segmenter:
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)
+        return Segmenter()
 
 
 def _examples(dataset: Dataset, records: Sequence[ChipRecord]) -> list[tuple[NDArray, NDArray[np.uint8]]]:
@@ -93,13 +96,16 @@ def _examples(dataset: Dataset, records: Sequence[ChipRecord]) -> list[tuple[NDA
 
 
 @torch.enable_grad()
-def _train(network: Segmenter, examples: list[tuple[NDArray, NDArray[np.uint8]]], progress: Progress) -> None:
-    rng = np.random.default_rng(0)
+def trained_on(
+    examples: list[tuple[NDArray, NDArray[np.uint8]]], steps: int, progress: Progress
+) -> Segmenter:
+    """Each example is an image and its classes."""
+    network, rng = _untrained(), np.random.default_rng(0)
     crop = min(_CROP, *(side for _, classes in examples for side in classes.shape))
     optimizer = torch.optim.AdamW(network.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, STEPS, pct_start=0.15)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, steps, pct_start=0.15)
     weights = torch.tensor([1.0, 2.0, 1.5])  # roads and buildings are rare
-    for step in range(STEPS):
+    for step in range(steps):
         images, classes = zip(*(_draw(examples, crop, rng) for _ in range(_BATCH)), strict=True)
         logits = network(torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2))
         target = torch.from_numpy(np.stack(classes)).long()
@@ -108,7 +114,8 @@ def _train(network: Segmenter, examples: list[tuple[NDArray, NDArray[np.uint8]]]
         loss.mean().backward()
         optimizer.step()
         schedule.step()
-        progress("Training the segmenter", step + 1, STEPS)
+        progress("Training the segmenter", step + 1, steps)
+    return network.eval()
 
 
 def _draw(
