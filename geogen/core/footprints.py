@@ -1,6 +1,6 @@
 """Rectangular buildings on a window's pixels, and drawing them into its layout."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,4 @@ class Footprints:
             self.headings.astype(np.float32),
             invented=np.ones(count, bool),
         )
-        tables = {name: table for name, table in vars(added).items() if name != "regions"}
-        return replace(
-            added, **{name: np.concatenate([getattr(layout, name), table]) for name, table in tables.items()}
-        )
+        return layout.extended(added)

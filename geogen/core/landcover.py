@@ -52,7 +52,7 @@ COVERS = (
     Cover("hedge", "ground", (0, 60, 70), "forest", (58, 82, 54)),
     Cover("pool", "water", (0, 190, 255), "water", (72, 168, 200)),
     Cover("beach", "ground", (255, 235, 200), "bare", (216, 202, 172)),
-    Cover("pier", "paved", (180, 160, 200), "apron", (176, 170, 160)),
+    Cover("pier", "paved", (180, 160, 200), "major_road", (190, 188, 186)),
     Cover("solar_farm", "ground", (60, 70, 160), "grass", (112, 120, 94)),
     Cover("greenhouse", "building", (255, 130, 90), "building", (196, 206, 206)),
     Cover("glacier", "ground", (225, 250, 250), "bare", (226, 234, 240)),
@@ -131,6 +131,13 @@ class Layout:
         for place, size in zip(np.divmod(first, self.shape[1]), self.shape, strict=True):
             counted &= (margin <= place) & (place < size - margin)
         return int((counted & ~self.invented).sum()), int((counted & self.invented).sum())
+
+    def extended(self, other: Layout) -> Layout:
+        """With the regions of `other`, whose rows follow these."""
+        tables = {name: table for name, table in vars(other).items() if name != "regions"}
+        return Layout(
+            other.regions, **{name: np.append(getattr(self, name), rows, 0) for name, rows in tables.items()}
+        )
 
     def paint(self, colours: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """An anti-aliased (height, width, channels) picture from one row of colours a region."""

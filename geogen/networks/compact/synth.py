@@ -8,6 +8,7 @@ from torch.nn.functional import pixel_shuffle
 
 from geogen.core.footprints import Footprints
 from geogen.core.landcover import Layout
+from geogen.core.vacant import with_vacant_land_as_grass
 from geogen.networks.card import ModelFolder
 from geogen.networks.compact.controlnet import FOLD, RESIDUAL_GAIN, DualControlNet
 from geogen.networks.compact.found_buildings import found_buildings
@@ -44,6 +45,7 @@ class CompactSynthesizer:
         assert isinstance(drawn, Layout)
         seed, device = self.sampling.seed, self.network.settings.device
         trim = self.tiling.context - self.reach
+        drawn = with_vacant_land_as_grass(drawn) if trim else drawn
         weights = {"map": self.sampling.map_weight or 0.0, "wavelet": self.sampling.wavelet_weight or 0.0}
         top, left = ((start + trim) // FOLD for start in origin)
         height, width = ((size - 2 * trim) // FOLD for size in drawn.shape)

@@ -1,4 +1,4 @@
-"""What lies where the map says nothing: gardens round buildings, open verges, and wide unmapped land.
+"""What lies where the map says nothing: gardens round buildings, verges, quays and wide unmapped land.
 
 Decided on a lattice fixed to the plane, from nearby features only, so every window agrees.
 """
@@ -20,7 +20,11 @@ _NEAR_FIELD = 60.0
 """...this near to room for a field-sized disc, so that no small round field appears in a town."""
 _SMOOTHING = 3
 
-OPEN, GARDEN = 0, 1
+_QUAY = 24.0
+_NEAR_PIER = 110.0
+
+OPEN, GARDEN, QUAY = range(3)
+OTHER, HOUSE, SEA, PIER = range(1, 5)
 
 
 def cell_metres(view: View) -> float:
@@ -33,18 +37,24 @@ def reach(view: View) -> float:
     return _GARDEN + _FIELD + _NEAR_FIELD + _WIDE + (_SMOOTHING + 6) * cell_metres(view)
 
 
-def narrow_ground(outlines: Edges, has_garden: NDArray[np.bool_], view: View) -> Edges:
-    """Outlines, owned by OPEN and GARDEN, of all in view that is not wide and blank."""
+def narrow_ground(outlines: Edges, roles: NDArray[np.int64], view: View) -> Edges:
+    """Outlines, owned by OPEN, GARDEN and QUAY, of all in view that is not wide and blank.
+
+    `roles` says which features are a HOUSE, the SEA, a PIER or OTHER.
+    """
     cell = cell_metres(view)
     lattice = Lattice.over(view.bounds(reach(view)), cell)
-    drawn = lattice.fill(outlines.owned_by(has_garden + 1))
-    gardens = _distance(drawn == 2, cell) <= _GARDEN
+    drawn = lattice.fill(outlines.owned_by(roles))
+    gardens = _distance(drawn == HOUSE, cell) <= _GARDEN
     room = _distance(gardens | (drawn > 0), cell)
     centres = (room > _WIDE) & (_distance(room > _FIELD, cell) <= _NEAR_FIELD)
     # Growing back a little further lets fields reach the roads and most of the way into corners.
     wide = _distance(centres, cell) <= _WIDE + 2 * cell
-    traced = join([_trace(~wide, OPEN), _trace(gardens, GARDEN)])
-    return moved(traced, lambda cells: lattice.to_plane(cells + 0.5 + 0.5j))
+    traced = [_trace(~wide, OPEN), _trace(gardens, GARDEN)]
+    if SEA in roles and PIER in roles:
+        harbour = _distance(drawn == PIER, cell) <= _NEAR_PIER
+        traced.append(_trace(harbour & ~wide & (_distance(drawn == SEA, cell) <= _QUAY), QUAY))
+    return moved(join(traced), lambda cells: lattice.to_plane(cells + 0.5 + 0.5j))
 
 
 def _distance(mask: NDArray[np.bool_], cell: float) -> NDArray[np.floating]:

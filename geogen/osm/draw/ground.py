@@ -90,7 +90,9 @@ def _blank_layer(placed: Placed, view: View) -> _Layer:
     # Thin lines must not slip between the cells of the coarse lattice.
     coarse = placed.outlines(view.bounds(blank.reach(view)), blank.cell_metres(view))
     has_garden = placed.has_cover("building") & (placed.features.areas >= _SMALLEST_HOUSE)
-    return _Layer(blank.narrow_ground(coarse, has_garden, view), _covers("open", "residential"))
+    is_sea, is_pier = placed.has_cover("sea"), placed.has_kind("man_made=pier")
+    roles = np.select([has_garden, is_sea, is_pier], [blank.HOUSE, blank.SEA, blank.PIER], blank.OTHER)
+    return _Layer(blank.narrow_ground(coarse, roles, view), _covers("open", "residential", "pier"))
 
 
 def _mapped_layer(placed: Placed, view: View) -> _Layer:

@@ -14,6 +14,7 @@ from geogen.osm.draw.scanline import Edges, join, ranges, ring_edges
 from geogen.osm.draw.view import Points
 from geogen.osm.looks.colours import UNSTATED
 
+_NO_KEY = np.uint64(0)
 _SQUARE = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
 _OCTAGON = np.exp(2j * np.pi * np.arange(8) / 8) * 0.527  # of the area of a circle one wide
 
@@ -61,7 +62,7 @@ class Shapes(Columns):
         lengths: ArrayLike,
         widths: ArrayLike,
         covers: ArrayLike,
-        keys: ArrayLike = np.uint64(0),
+        keys: ArrayLike = _NO_KEY,
         colours: ArrayLike = UNSTATED,
         heights: ArrayLike = 0.0,
         roofs: ArrayLike = 0,

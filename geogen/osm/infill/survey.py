@@ -1,4 +1,4 @@
-"""What kind of place each part of the map is: a town or not, how dense, and whether its buildings are mapped."""
+"""What each part of the map is: a town or not, how dense, and whether its buildings are mapped."""
 
 from functools import cached_property
 
@@ -69,7 +69,7 @@ class Survey:
 
     @cached_property
     def is_unbuilt(self) -> NDArray[np.bool_]:
-        """Where the map has far fewer buildings than its streets or land use call for, or the user added land."""
+        """Where streets or land use call for far more buildings than are mapped, and on added land."""
         counts, areas = self._buildings
         land = (self.land >= 0) * round(_CELL**2 / _LAND_A_STREET_METRE)
         wide = np.maximum(self._summed(self._streets(1), _WIDE), self._summed(land, _WIDE))

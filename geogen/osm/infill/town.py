@@ -73,16 +73,15 @@ def _town(placed: Placed, streets: Streets, bounds: Bounds, crs: str, seed: int)
         & (place.street_distance[cells] > _LANE_CLEARANCE)
     ]
     stretches = stretches_to_build(streets, place, bounds, crs)
+    waste = _waste_ground(place, bounds)
     if not len(stretches) and not len(lanes):
-        return NO_SHAPES
+        return waste
     site = Site(placed, streets, lanes, bounds)
     if len(site.lanes):
         streets = streets.with_lanes(site.lanes)
         stretches = stretches_to_build(streets, place, bounds, crs)
     built = built_up(plots_along(stretches, streets, site), site)
-    return Shapes.joined(
-        [_waste_ground(place, bounds), built, replace(site.lanes, lengths=site.lanes.lengths + 1)]
-    )
+    return Shapes.joined([waste, built, replace(site.lanes, lengths=site.lanes.lengths + 1)])
 
 
 def _waste_ground(place: Survey, bounds: Bounds) -> Shapes:

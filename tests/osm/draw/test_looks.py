@@ -5,7 +5,7 @@ from shapely import LineString, box
 
 from geogen.core.landcover import COVER_INDEX, Roof
 from geogen.osm.opening import open_map
-from tests.support.osm_maps import EAST, NAMES, NORTH, TOWN, grid, opened, osm_elements, write_xml
+from tests.support.osm_maps import EAST, NAMES, NORTH, TOWN, cover_at, grid, opened, osm_elements, write_xml
 
 AREA = box(20, 30, 120, 94)
 LINE = LineString([(-50, 60), (250, 60)])
@@ -120,3 +120,11 @@ def test_vectors_are_what_the_layout_shows(tmp_path):
         covers[shapely.contains_xy(geometry, x, y)] = cover
     assert (covers == layout.covers[layout.pixel_regions()]).mean() > 0.998
     assert set(source.vectors(grid(20, 120, size=30)).serials) < set(vectors.serials)
+
+
+def test_the_blank_shore_of_a_harbour_is_a_quay(tmp_path):
+    features = [(LineString([(-900, 50), (900, 50)]), {"natural": "coastline"})]
+    features.append((LineString([(-900, 75), (900, 75)]), {"highway": "secondary"}))
+    features.append((LineString([(0, 50), (0, -20)]), {"man_made": "pier"}))
+    source = opened(tmp_path, features, reach=(-800, -800, 800, 800))
+    assert [cover_at(source, x, 60) for x in (40, 400)] == ["pier", "open"]
