@@ -4,7 +4,8 @@ import json
 import math
 import shutil
 import sys
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import rasterio
 
 from benchmarks.measure import ROOT, Command, Row, measure, take_turns
 from benchmarks.peer import peer_python
-from benchmarks.scene import write_scene
+from benchmarks.scene import write_scene, write_stack
 from benchmarks.town import area_of, write_town
 
 HOME = ROOT / "runs" / "benchmarks"
@@ -34,6 +35,8 @@ class Settings:
     scene: Path | None
     town: list[str] | None
     """The options that name the user's own map and area."""
+    pairs: list[Path]
+    peer_weights: Path | None
 
     def side(self, pixels: int) -> int:
         return round(pixels * math.sqrt(self.scale))
@@ -42,7 +45,7 @@ class Settings:
         return [Row.of(*item) for item in take_turns(commands, WORK, rounds or self.rounds).items()]
 
 
-def made(name: str, write: Callable[[Path, Any], None], size: float) -> Path:
+def made(name: str, write: Callable[[Path, Any], None], size: object) -> Path:
     path = HOME / "inputs" / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -67,21 +70,50 @@ def synth_job(km2: float) -> dict[str, Command]:
     return {f"synth, {km2:g} km²": [*GEOGEN, "synth", *town(km2), *TO_FILE]}
 
 
+def superres_and_peer(source: Path, settings: Settings, batches: Sequence[int]) -> dict[str, Command]:
+    ours = [*GEOGEN, "superres", source, *TO_FILE]
+    theirs = [peer_python(HOME / "peer"), PROGRAMS / "sen2sr_lite.py", source, "out.tif"]
+    weights = [settings.peer_weights] if settings.peer_weights else []
+    peers = {f"SEN2SR-Lite, batch {batch}": [*theirs, batch, *weights] for batch in batches}
+    return {"superres": ours, "superres --steps 1": [*ours, "--steps=1"], **peers}
+
+
 def superres(settings: Settings) -> list[Row]:
-    """1536 px of four bands, against SEN2SR-Lite."""
+    """1536 px of four bands, against SEN2SR-Lite; then eight samples, and twelve bands."""
     source = settings.scene or scene(settings.side(1536))
     with rasterio.open(source) as file:
         size = f"{file.width} × {file.height} px"
-    ours = [*GEOGEN, "superres", source, *TO_FILE]
-    theirs = [peer_python(HOME / "peer"), PROGRAMS / "sen2sr_lite.py", source, "out.tif"]
-    commands: dict[str, Command] = {f"superres, {size}": ours, "superres --steps 1": [*ours, "--steps=1"]}
-    commands |= {f"SEN2SR-Lite, batch {batch}": [*theirs, batch] for batch in PEER_BATCHES}
-    default, one_step, *peers = settings.turns(commands)
+    stack = made(f"twelve-{source.stem}.tif", write_stack, source)
+    commands = superres_and_peer(source, settings, PEER_BATCHES)
+    commands["superres --samples 8"] = [*commands["superres"], "--samples=8"]
+    commands["superres, 12 bands"] = [*GEOGEN, "superres", stack, *TO_FILE]
+    default, one_step, *peers, sampled, twelve = rows = settings.turns(commands)
+    default.name += f", {size}"
     for row in (default, one_step):
         row.note = f"{min(peer.seconds for peer in peers) / row.seconds:.2f}× the quicker peer's speed"
     for row in peers:
-        row.note = "random weights; no compression or overviews"
-    return [default, one_step, *peers]
+        row.note = f"{'trained' if settings.peer_weights else 'random'} weights; no compression or overviews"
+    for row in (sampled, twelve):
+        row.note = f"{row.seconds / default.seconds:.2f}× the default's time"
+    return rows
+
+
+def true_pairs(settings: Settings) -> list[Row]:
+    """Scores on real scenes beside SEN2SR-Lite's. It needs --pair and --peer-weights."""
+    if not (settings.pairs and settings.peer_weights):
+        return []
+    from benchmarks.true_pairs import TruePair, against_bicubic, read  # it loads torch
+
+    pairs = [TruePair(path, WORK / "scenes") for path in settings.pairs]
+    timings, images = defaultdict(list), defaultdict(list)
+    for pair in pairs:
+        for name, command in superres_and_peer(pair.scene, settings, PEER_BATCHES[:1]).items():
+            timings[name] += take_turns({name: command}, WORK / "run", 1)[name]
+            images[name].append(read(WORK / "run" / "out.tif"))
+    rows = [Row.of(f"{name}, on {len(pairs)} true pairs", runs) for name, runs in timings.items()]
+    for row, made_images in zip(rows, images.values(), strict=True):
+        row.note = against_bicubic(pairs, made_images)
+    return rows
 
 
 def synth(settings: Settings) -> list[Row]:
@@ -175,7 +207,7 @@ def tile(settings: Settings) -> list[Row]:
     return [row]
 
 
-CASES = {case.__name__: case for case in (superres, synth, growth, resume, small, tile)}
+CASES = {case.__name__: case for case in (superres, true_pairs, synth, growth, resume, small, tile)}
 
 
 def run_case(name: str, settings: Settings) -> list[Row]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 PEER = ("sen2sr==0.8.5", "opensr-utils==2.1.0")
 # Their other requirements, torchvision and timm, are never imported here and would replace torch's build.
-NEEDS = ("einops", "numpy", "pillow", "pytorch-lightning", "rasterio", "tqdm")
+NEEDS = ("einops", "numpy", "pillow", "pytorch-lightning", "rasterio", "safetensors", "tqdm")
 
 
 def peer_python(folder: Path) -> Path:

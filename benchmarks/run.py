@@ -17,7 +17,7 @@ from geogen.mosaic.workers import cores
 
 
 def parse() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:<10}{case.__doc__}" for name, case in CASES.items())
+    listing = "\n".join(f"  {name:<12}{case.__doc__}" for name, case in CASES.items())
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"cases:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -27,6 +27,10 @@ def parse() -> argparse.Namespace:
     )
     parser.add_argument("--scale", type=float, default=1, help="a factor on the area of the made-up inputs")
     parser.add_argument("--scene", type=Path, help="your own four-band GeoTIFF, for the superres case")
+    parser.add_argument(
+        "--pair", type=Path, action="append", default=[], help="an N_s2.tif beside its N_ortho.tif"
+    )
+    parser.add_argument("--peer-weights", type=Path, help="the folder of SEN2SR-Lite's trained weights")
     parser.add_argument("--osm", type=Path, help="your own OSM file, for the synth case")
     parser.add_argument("--bbox", metavar="W,S,E,N", help="the area of --osm, in degrees")
     parser.add_argument("--json", type=Path, default=HOME / "results.json", help="where to save the results")
@@ -37,7 +41,7 @@ def parse() -> argparse.Namespace:
         parser.error("--rounds and --scale must be above 0")
     if bool(options.osm) != bool(options.bbox):
         parser.error("--osm and --bbox go together")
-    for path in (options.scene, options.osm):
+    for path in (options.scene, options.osm, *options.pair):
         if path and not path.is_file():
             parser.error(f"there is no file {path}")
     return options
@@ -52,7 +56,14 @@ def table_line(row: Row) -> str:
 def main() -> None:
     options = parse()
     own_town = options.osm and [f"--bbox={options.bbox}", f"--osm={options.osm.absolute()}"]
-    settings = Settings(options.rounds, options.scale, options.scene and options.scene.absolute(), own_town)
+    settings = Settings(
+        options.rounds,
+        options.scale,
+        options.scene and options.scene.absolute(),
+        own_town,
+        [path.absolute() for path in options.pair],
+        options.peer_weights and options.peer_weights.absolute(),
+    )
     machine = f"{cores()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}"
     results: dict[str, object] = {"machine": machine, "torch": version("torch"), "geogen": version("geogen")}
     print(f"{machine}, torch {results['torch']}\n")

@@ -18,6 +18,8 @@ COVERS = np.array(
         (260, 420, 380, 200, 0.03, 0.03),  # water
     ]
 )
+COARSE = {"B01": 6, "B05": 2, "B06": 2, "B07": 2, "B8A": 2, "B09": 6, "B11": 2, "B12": 2}
+"""The other bands of a twelve-band stack, with their pixel sizes in those of `BANDS`."""
 PARCEL_PIXELS = 500
 BLOCK = 1024
 
@@ -34,6 +36,22 @@ def write_scene(path: Path, side: int) -> None:
                 height, width = min(BLOCK, side - row), min(BLOCK, side - column)
                 pixels = _landscape(np.random.default_rng([row, column]))
                 file.write(pixels[:, :height, :width], window=Window(column, row, width, height))
+
+
+def write_stack(path: Path, four_bands: Path) -> None:
+    """A scene with mixes of its bands added as the coarse ones, repeated onto its grid as exports have them."""
+    with rasterio.open(four_bands) as file:
+        bands, profile = list(file.read()), file.profile | {"count": len(BANDS) + len(COARSE)}
+    height, width = bands[0].shape
+    mixes = np.random.default_rng(0).dirichlet(np.ones(len(BANDS)), len(COARSE))
+    for step, mix in zip(COARSE.values(), mixes, strict=True):
+        coarse = cv2.blur(np.tensordot(mix, bands[: len(BANDS)], 1), (step, step), anchor=(0, 0))[
+            ::step, ::step
+        ]
+        bands.append(coarse.repeat(step, 0).repeat(step, 1)[:height, :width].astype(profile["dtype"]))
+    with rasterio.open(path, "w", **profile) as file:
+        file.write(np.stack(bands))
+        file.descriptions = (*BANDS, *COARSE)
 
 
 def _landscape(rng: np.random.Generator) -> NDArray[np.uint16]:

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -14,6 +12,7 @@ from geogen.evaluation.segmenter import segmenter_for
 from geogen.evaluation.sets import validation_sets
 from geogen.evaluation.synthesis import score_synthesis
 from geogen.networks.card import Card
+from tests.support.scenes import reduced, truth
 from tests.support.scored_datasets import LOOKS, Bicubic, Painter, texture, town, write_dataset
 
 JUDGES = Judges(torch.device("cpu"))
@@ -100,14 +99,29 @@ def test_enlargement_is_projected_and_its_spread_ranks_its_error(tmp_path):
     assert scores["model"]["spread_correlation"] > 0.3 > scores["bicubic"]["spread_correlation"]
 
 
-def test_true_pairs_and_near_infrared_on_chips_too_small_for_a_token(tmp_path):
-    image = np.full((60, 60, 4), 4000, np.uint16)
-    chip = Chip(image, np.ones((60, 60), bool))
-    chip = replace(chip, low=image[::4, ::4] + np.uint16([100, 100, 100, 1000]))
-    result = score_enlargement(
-        only_set(write_dataset(tmp_path, "superres", [chip])), {"model": Bicubic()}, JUDGES
+def true_pair_scores(folder, reference, low):
+    chip = Chip(reference.astype(np.uint16), np.ones(reference.shape[:2], bool), low=low.astype(np.uint16))
+    return score_enlargement(
+        only_set(write_dataset(folder, "superres", [chip])), {"model": Bicubic()}, JUDGES
     )
+
+
+def test_true_pairs_and_near_infrared_on_chips_too_small_for_a_token(tmp_path):
+    checks = np.indices((60, 60)).sum(0)[..., None] % 2 * 2 - 1
+    result = true_pair_scores(tmp_path, 4000 + checks * [100, 100, 100, 1000], np.full((15, 15, 4), 4000))
     scores = result.scores["model"]
     assert result.facts == {"tiles": 0, "input": "true pairs"}
-    assert (scores["psnr"], scores["nir_psnr"]) == pytest.approx((40, 20), abs=0.01)
+    assert (scores["psnr"], scores["nir_psnr"]) == pytest.approx((40, 20), abs=0.05)
     assert scores["perceptual_distance"] is None
+
+
+def test_a_true_pair_scores_the_same_whatever_its_references_shift_haze_and_rim(tmp_path):
+    true = truth(3, 40, 40).transpose(1, 2, 0)
+    low = reduced(true.transpose(2, 0, 1)).transpose(1, 2, 0)
+    spoiled = np.roll(true, (2, -1), (0, 1)) * np.linspace(0.8, 1.3, 160)[:, None, None]
+    spoiled[:4] = 500
+    clean, other = (
+        true_pair_scores(tmp_path / name, reference, low).scores["bicubic"]["psnr"]
+        for name, reference in {"clean": true, "spoiled": spoiled}.items()
+    )
+    assert other == pytest.approx(clean, abs=0.2)

@@ -1,5 +1,7 @@
 """Tiny datasets whose imagery follows their map, and models with known answers to score on them."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
@@ -70,8 +72,10 @@ class Bicubic:
     def __init__(self, noisy_above=np.inf):
         self.noisy_above = noisy_above
 
-    def __call__(self, low, present, origin, metadata, sample=0):
+    def __call__(self, low, present, origin, metadata):
         edge = SCALE * self.tiling.context
-        high = enlarge(torch.from_numpy(low)[None])[0, :, edge:-edge, edge:-edge].numpy()
+        return partial(self.draw, enlarge(torch.from_numpy(low)[None])[0, :, edge:-edge, edge:-edge].numpy())
+
+    def draw(self, high, sample):
         noise = np.random.default_rng(sample).standard_normal(high.shape, np.float32)
         return high + np.float32(0.1) * noise * (high[0] > self.noisy_above)

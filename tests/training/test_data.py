@@ -3,12 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import avg_pool2d
 
 from geogen.core.landcover import COVER_INDEX
 from geogen.datasets.folder import Chip
 from geogen.training.data.crops import Crops, Item, turned
 from geogen.training.data.pairs import plain_pairs, stacked_chip, varied_pairs
+from geogen.training.data.sensor import simulate_sensor, varied_sensor
 from geogen.training.data.synth.tints import learn_tints
+from tests.support.orthophotos import landscape
 from tests.support.scored_datasets import BUILDING, GRASS, LOOKS, town, write_dataset
 
 
@@ -99,3 +102,12 @@ def test_made_up_near_infrared_follows_or_opposes_the_visible_bands(tmp_path):
     whole = pairs.high[pairs.present.all(1)].flatten(2)
     correlations = np.array([np.corrcoef(bands[1], bands[3])[0, 1] for bands in whole])
     assert (correlations > 0.7).any() and (correlations < -0.7).any() and (abs(correlations) < 0.3).any()
+
+
+def test_the_simulated_sensor_has_a_real_ones_noise_and_no_bias():
+    high = torch.from_numpy(landscape(128, bands=4) / np.float32(255)).float().expand(64, -1, -1, -1)
+    clean = simulate_sensor(high)
+    change = varied_sensor(high, np.random.default_rng(0), tensor) - clean
+    contrast = (clean - avg_pool2d(clean, 9, 1, 4, count_include_pad=False)).std()
+    assert 0.2 < change.std() / contrast < 0.5
+    assert change.mean().abs() < 0.01 * contrast

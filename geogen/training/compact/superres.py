@@ -42,7 +42,7 @@ class Options:
     """How many of the texture network's blocks to drop, for speed."""
     texture_share: float = 0.4
     """The share of steps that train the texture too. The others cost far less, and take twice the batch."""
-    error_share: float = 0.97
+    error_share: float = 1.0
     """The squared error that texture may cost, as a share of bicubic's. Its loss's weight adapts to this."""
     feature: float = 6.0
     look: float = 12.0
@@ -123,7 +123,8 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
     def _narrow(self, network: MWTDiff, sizes: dict[str, list[int]], rng: np.random.Generator) -> None:
         pairs = self._pairs(rng, _NARROWING_CROPS)
         conditions = network.condition(pairs.shown, pairs.present, pairs.metadata)
-        network.mean = narrowed(network.mean, *sizes["mean"], None, MEAN_STEP.time, conditions)
+        if sizes["mean"] != [network.mean.stem.out_channels, len(network.mean.blocks)]:
+            network.mean = narrowed(network.mean, *sizes["mean"], None, MEAN_STEP.time, conditions)
         mean = network.mean(None, MEAN_STEP.time, conditions)
         state = TEXTURE_STEP.signal * mean + TEXTURE_STEP.noise * torch.randn_like(mean)
         network.texture = narrowed(network.texture, *sizes["texture"], state, TEXTURE_STEP.time, conditions)
@@ -174,20 +175,21 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         made_rgb, real_rgb, smooth_rgb = (pairs.picture(image) for image in (made, pairs.target, smooth))
         made_taps, real_taps = self.features(made_rgb), self.features(real_rgb)
         made_detail, real_detail = made_rgb - smooth_rgb, real_rgb - smooth_rgb
-        fooled, judged = self.critic(
-            12 * made_detail, 12 * real_detail, made_taps, real_taps, 4 * smooth_rgb - 2
-        )
         texture = made_rgb - pairs.picture(mean_image)
         speckle = (texture - texture.mean(1, keepdim=True)).square().mean()
-        return {
+        losses = {
             "error": self.log_error_weight.exp() * (pairs.error(made, pairs.target) * weights).mean(),
             "feature": options.feature * feature_error(made_taps, real_taps),
             "look": options.look * texture_error(made_taps, real_taps, 16),
             "repetition": options.repetition * repetition(2 * made_detail, SCALE),
             "speckle": options.speckle * speckle / (real_detail.square().mean() + 1e-4),
-            "adversarial": options.adversarial * min(1.0, 20 * progress) * fooled,
-            "critic": judged,
         }
+        if options.adversarial:
+            fooled, losses["critic"] = self.critic(
+                12 * made_detail, 12 * real_detail, made_taps, real_taps, 4 * smooth_rgb - 2
+            )
+            losses["adversarial"] = options.adversarial * min(1.0, 20 * progress) * fooled
+        return losses
 
     def validate(self) -> Validation:
         pairs = self._held_out

@@ -179,7 +179,7 @@ LOW = np.random.default_rng(0).random((4, 14, 18), np.float32)
 
 
 def enlarged(model, low=LOW, metadata=Metadata(pixel_size=10), present=(True,) * 4, sample=0, **settings):  # noqa: B008
-    return load_enlarger(model, Sampling(steps=2, **settings), "cpu")(low, present, (2, -4), metadata, sample)
+    return load_enlarger(model, Sampling(steps=2, **settings), "cpu")(low, present, (2, -4), metadata)(sample)
 
 
 @pytest.mark.parametrize("without", [(), ("wavevit",), ("caption", "metadata")])
