@@ -13,7 +13,7 @@ from odc.geo.geobox import GeoBox
 
 from geogen.aoi.boxes import Bounds, Box, read_box, typed
 from geogen.aoi.given import Raster, Vectors
-from geogen.aoi.projections import WGS84, centre, ground_km2, position, projected
+from geogen.aoi.projections import WGS84, antimeridian_x, centre, ground_km2, local_crs, position, projected
 from geogen.errors import InputError
 
 LIMIT_KM2 = 100_000.0
@@ -96,20 +96,20 @@ def resolve_area(
     # Each reader is imported on its own path, so that a plain box loads none of their libraries.
     if bbox is not None:
         box = read_box(bbox, bbox_crs)
-        return _located(box, f"the box {typed(box.boundingbox)}")
+        return located(box, f"the box {typed(box.boundingbox)}")
     if aoi is not None:
-        from geogen.aoi.vectors import read_polygons
+        from geogen.aoi.vectors.polygons import read_polygons
 
-        return _located(*read_polygons(aoi), masks=True)
+        return located(*read_polygons(aoi), masks=True)
     if place is not None:
         from geogen.aoi.places import find_place
 
-        return _located(*find_place(place), masks=True)
+        return located(*find_place(place), masks=True)
     if like is not None:
         from geogen.aoi.rasters import read_grid
 
         grid, name = read_grid(like)
-        return _located(grid.extent, name, like=grid)
+        return located(grid.extent, name, like=grid)
     return None
 
 
@@ -119,7 +119,7 @@ def required(area: Area | None) -> Area:
     return area
 
 
-def _located(geometry: Geometry, name: str, masks: bool = False, like: GeoBox | None = None) -> Area:
+def located(geometry: Geometry, name: str, masks: bool = False, like: GeoBox | None = None) -> Area:
     assert geometry.crs is not None
     longitude, latitude = centre(geometry)
     if not (math.isfinite(longitude) and abs(latitude) <= 90):
@@ -127,4 +127,9 @@ def _located(geometry: Geometry, name: str, masks: bool = False, like: GeoBox | 
             f"The coordinates of {name} are not on Earth in '{geometry.crs.proj.name}'. "
             "Check its coordinate system, and that longitude comes before latitude."
         )
+    left, _, right, _ = geometry.boundingbox
+    edge = antimeridian_x(geometry.crs)
+    if like is None and left < edge < right - 1e-9 and right - left < edge / 4:
+        # Only a local projection holds both sides of the 180th meridian in one piece.
+        geometry = projected(geometry, local_crs(longitude, latitude))
     return Area(geometry, f"{name} ({position(longitude, latitude)})", masks, like)

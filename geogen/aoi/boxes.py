@@ -24,6 +24,8 @@ def read_box(bbox: Box, bbox_crs: Any) -> Geometry:
     box = f"The box {typed(bounds)}"
     if crs.geographic:
         _check_degrees(bounds)
+        if west - east > 180 or west < -180:  # across the 180th meridian
+            west, east = west % 360, east % 360
     if west == east or south == north:
         raise InputError(f"{box} has no {'width' if west == east else 'height'}. Give {ORDER}.")
     if west > east:
@@ -32,7 +34,7 @@ def read_box(bbox: Box, bbox_crs: Any) -> Geometry:
         raise InputError(f"{box} has its south above its north. Give {ORDER}.")
     if crs.projected and max(map(abs, bounds)) <= 180 and max(east - west, north - south) < 1:
         raise InputError(f"{box} looks like degrees, not units of '{crs.proj.name}'. Leave out --bbox-crs.")
-    return geom.box(*bounds, crs)
+    return geom.box(west, south, east, north, crs)
 
 
 def parse_box(bbox: Box) -> Bounds:
@@ -71,7 +73,5 @@ def _check_degrees(bounds: Bounds) -> None:
             f"{box} is not in degrees of longitude and latitude. "
             f"Give {ORDER} in degrees, or name the box's coordinate system with --bbox-crs."
         )
-    if west - east > 180 or (longitude > 180 and west < 180):
-        raise InputError(f"{box} crosses the 180th meridian. Run each side of it as a box of its own.")
-    if longitude > 180:
+    if min(abs(west), abs(east)) > 180:
         raise InputError(f"{box} has a longitude beyond 180°. Give longitudes from -180 to 180.")

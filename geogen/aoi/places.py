@@ -11,8 +11,8 @@ import shapely
 from filelock import FileLock
 from odc.geo import Geometry
 
-from geogen.aoi.projections import WGS84, ground_km2
-from geogen.aoi.vectors import polygon_parts
+from geogen.aoi.projections import WGS84, ground_km2, unwrapped
+from geogen.aoi.vectors.polygons import polygon_parts
 from geogen.core import web
 from geogen.core.cache import DAY, cache_entry, cache_folder, drop_expired, new_entry
 from geogen.errors import InputError, SourceError
@@ -33,7 +33,7 @@ def find_place(place: str) -> tuple[Geometry, str]:
     if not matches:
         raise InputError(f"No place matches '{query}'. Check the spelling, add the country, or use --bbox.")
     for name, shape in matches:
-        if (parts := polygon_parts(np.array([shape]))).size:
+        if (parts := polygon_parts(unwrapped(np.array([shape]), WGS84))).size:
             outline = Geometry(shapely.union_all(parts), WGS84)
             log.info(f"Place: {name} ({ground_km2(outline):,.2f} km², © OpenStreetMap contributors)")
             return outline, name
@@ -53,7 +53,7 @@ def _matches(query: str) -> list[tuple[str, shapely.Geometry]]:
         drop_expired(folder, KEEP)
         if entry.exists():
             return _parsed(entry.read_bytes())
-        last_request = folder / "last-request"
+        last_request = cache_folder("locks") / "nominatim-last-request"
         if last_request.exists():
             time.sleep(min(PAUSE, max(0, last_request.stat().st_mtime + PAUSE - time.time())))
         parameters = {"q": query, "format": "jsonv2", "polygon_geojson": "1", "limit": "10"}

@@ -3,7 +3,10 @@
 import math
 from typing import Any
 
+import numpy as np
 import pyproj
+import shapely
+from numpy.typing import NDArray
 from odc.geo import CRS, Geometry
 
 from geogen.errors import InputError
@@ -38,6 +41,21 @@ def is_web_mercator(crs: CRS) -> bool:
     method = plain.coordinate_operation.method_name if plain and plain.coordinate_operation else ""
     on_sphere = crs.semi_major_axis == crs.semi_minor_axis
     return "Pseudo Mercator" in method or (method.startswith("Mercator") and on_sphere)
+
+
+def antimeridian_x(crs: CRS) -> float:
+    """The x at which a map of the whole world is cut; infinite for any other."""
+    if crs.geographic or is_web_mercator(crs):
+        return round(math.pi * crs.semi_major_axis / unit_metres(crs), 9)
+    return math.inf
+
+
+def unwrapped(shapes: NDArray[Any], crs: CRS) -> NDArray[Any]:
+    """Shapes that lie close to both sides of the 180th meridian, with the far side carried on past it."""
+    edge, x = antimeridian_x(crs), shapely.get_coordinates(shapes)[:, 0]
+    if not (x.size and x.min() < 0 < x.max() and edge * 8 / 9 < np.abs(x).min() < edge):
+        return shapes
+    return shapely.transform(shapes, lambda xy: xy + (xy[:, :1] < 0) * (2 * edge, 0))
 
 
 def local_crs(longitude: float, latitude: float) -> CRS:
@@ -94,5 +112,6 @@ def ground_km2(geometry: Geometry) -> float:
 
 def position(longitude: float, latitude: float) -> str:
     """As people write it, which makes a swapped pair easy to see."""
+    longitude = math.remainder(longitude, 360)
     north, east = "S" if latitude < 0 else "N", "W" if longitude < 0 else "E"
     return f"{abs(latitude):.4f}°{north} {abs(longitude):.4f}°{east}"

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from geogen.core.hashing import mix
 from geogen.core.landcover import COVER_INDEX
-from geogen.osm.bounds import Bounds
 from geogen.osm.tags import Symbol
 
 type Shape = tuple[Symbol, shapely.Geometry | str, str]
@@ -39,17 +38,6 @@ _OSM_DECIMALS = 7
 _DEGREE_METRES = 111_320.0
 _MOST_VERTICES = 2000
 _MOST_DEGREES = 1.0
-
-
-@dataclass
-class Reading:
-    """What a reader makes of a source."""
-
-    shapes: Iterable[Shape]
-    bounds: Bounds | None = None
-    """What the source declares that it covers."""
-    remarks: list[str] = field(default_factory=list)
-    """For the user; complete once the shapes have been read."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +74,7 @@ class Features:
 def in_batches(shapes: Iterable[Shape]) -> Iterator[Features]:
     shapes = iter(shapes)
     while batch := list(islice(shapes, _BATCH)):
-        symbols, sources, ids = zip(*((*shape, "")[:3] for shape in batch), strict=True)
+        symbols, sources, ids = zip(*batch, strict=True)
         geometries = np.array(sources, object)
         encoded = ~shapely.is_geometry(geometries)
         geometries[encoded] = shapely.from_wkb(geometries[encoded])

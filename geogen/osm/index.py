@@ -1,26 +1,27 @@
-"""A map read once into an SQLite R-tree in the cache, so that a window loads only what it shows."""
+"""Shapes in an SQLite R-tree in the cache, so that a window loads only what it shows."""
 
 import json
+import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 import shapely
-from filelock import FileLock
 from numpy.typing import NDArray
 
-from geogen.core.cache import DAY, drop_expired, new_entry
 from geogen.errors import OutputError
-from geogen.osm.bounds import Bounds
-from geogen.osm.features import COLUMN_TYPES, Features, Reading, in_batches
+from geogen.osm.bounds import Bounds, envelope
+from geogen.osm.cached import made_once
+from geogen.osm.features import COLUMN_TYPES, Features, Shape, in_batches
+from geogen.osm.read.notes import Notes
 from geogen.osm.sea import sea_polygons
-from geogen.osm.tags import COASTLINE, SEA, UNDRAWN
+from geogen.osm.tags import COASTLINE, SEA
 
-_KEPT_UNUSED = 30 * DAY
 _COLUMN_TYPES = (object, *COLUMN_TYPES.values())
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
@@ -39,39 +40,34 @@ WHERE kinds = 'building=yes' AND id % (1 + (SELECT max(id) FROM features) / 2000
 
 
 class Summary(NamedTuple):
-    coverage: Bounds | None
-    """The source's declared bounds, else its features' extent; None if it has neither."""
+    coverage: list[Bounds]
+    """The sources' declared bounds, else their features' extent."""
     remarks: list[str]
+    credits: list[str]
 
 
 @dataclass(frozen=True)
 class Index:
     path: Path
 
-    def ensure(self, read: Callable[[], Reading]) -> None:
-        """Build it unless it exists. Of several runs at once, one builds and the others wait."""
-        lock = self.path.with_suffix(".lock")
-        with self._failing_plainly(), FileLock(lock):
-            if self.path.exists():
-                self.path.touch()
-                return
-            drop_expired(self.path.parent, _KEPT_UNUSED)
-            for left_by_a_killed_run in self.path.parent.glob(f".*-{self.path.name}"):
-                left_by_a_killed_run.unlink()
-            with new_entry(self.path) as scratch, closing(sqlite3.connect(scratch)) as database:
-                _build(database, read())
+    def ensure(self, shapes: Iterable[Shape], notes: Notes) -> None:
+        """Build it, unless it exists."""
+
+        def build(scratch: Path) -> None:
+            with self._failing_plainly(), closing(sqlite3.connect(scratch)) as database:
+                _build(database, shapes, notes)
+
+        made_once(build, self.path)
 
     def summary(self) -> Summary:
         with self._open() as database:
             return Summary(*json.loads(database.execute("SELECT json FROM summary").fetchone()[0]))
 
-    def features(self, boxes: list[Bounds]) -> Features:
-        """Those whose own box meets one of these."""
+    def features(self, boxes: Iterable[Bounds]) -> Features:
+        """Those whose own box meets one of these. One that several files hold comes once."""
         with self._open() as database:
-            rows = {row[0]: row[1:] for box in boxes for row in database.execute(_IN_BOX, box)}
-        table = np.array(list(rows.values()), object).reshape(-1, len(_COLUMN_TYPES))
-        columns: list[NDArray] = [table[:, index].astype(dtype) for index, dtype in enumerate(_COLUMN_TYPES)]
-        return Features(shapely.from_wkb(columns[0]), *columns[1:])
+            rows = {row[1:]: row[0] for box in boxes for row in database.execute(_IN_BOX, box)}
+        return features_of(sorted(rows, key=rows.__getitem__))
 
     def has_any(self, box: Bounds) -> bool:
         ground = shapely.box(*box)
@@ -81,38 +77,53 @@ class Index:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         # A connection for each query costs little, and suits any thread or process.
-        address = f"{self.path.as_uri()}?mode=ro&immutable=1"
-        with self._failing_plainly(), closing(sqlite3.connect(address, uri=True)) as database:
+        with (
+            self._failing_plainly(),
+            closing(sqlite3.connect(read_only_uri(self.path), uri=True)) as database,
+        ):
             yield database
 
     @contextmanager
     def _failing_plainly(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except sqlite3.Error as error:
+            remedy = (
+                "Free some space on its disk"
+                if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+                else "Delete it, and see that every worker can read its folder"
+            )
             raise OutputError(
-                f"The map's index {self.path} cannot be used ({error}). Delete it, and see that "
-                "the cache folder has room and that every worker can read it. GEOGEN_CACHE moves the folder."
+                f"The map's index {self.path} cannot be used ({error}). {remedy}, "
+                "or move the cache with GEOGEN_CACHE."
             ) from error
 
 
-def _build(database: sqlite3.Connection, reading: Reading) -> None:
+def read_only_uri(path: os.PathLike[str]) -> str:
+    """With no host part, which SQLite refuses, and which `Path.as_uri` makes of a network share."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode=ro&immutable=1"
+
+
+def features_of(rows: list[tuple[object, ...]]) -> Features:
+    table = np.array(rows, object).reshape(-1, len(_COLUMN_TYPES))
+    columns: list[NDArray] = [table[:, index].astype(dtype) for index, dtype in enumerate(_COLUMN_TYPES)]
+    return Features(shapely.from_wkb(columns[0]), *columns[1:])
+
+
+def _build(database: sqlite3.Connection, shapes: Iterable[Shape], notes: Notes) -> None:
     database.executescript(_SCHEMA)
     coastlines: list[NDArray[np.object_]] = []
-    extents = []
-    for features in in_batches(reading.shapes):
-        extents.append(shapely.box(*shapely.total_bounds(features.geometries)))
+    for features in in_batches(shapes):
         is_coast = features.kinds == COASTLINE
         coastlines.extend(features.geometries[is_coast])
-        _insert(database, features[~is_coast & (features.kinds != UNDRAWN.kind)])
-    coverage = reading.bounds or (tuple(shapely.total_bounds(extents)) if extents else None)
-    if coverage and coastlines:
+        _insert(database, features[~is_coast])
+    if coastlines:
         buildings = shapely.points(np.reshape(database.execute(_SOME_BUILDINGS).fetchall(), (-1, 2)))
-        for features in in_batches(
-            (SEA, sea) for sea in sea_polygons(np.array(coastlines), coverage, buildings)
-        ):
+        seas = sea_polygons(np.array(coastlines), notes.coast_box or envelope(notes.coverage), buildings)
+        for features in in_batches((SEA, sea, "") for sea in seas):
             _insert(database, features)
-    database.execute("INSERT INTO summary VALUES (?)", [json.dumps(Summary(coverage, reading.remarks))])
+    summary = Summary(notes.coverage, notes.remarks, notes.credits)
+    database.execute("INSERT INTO summary VALUES (?)", [json.dumps(summary)])
     database.commit()
 
 

@@ -1,7 +1,6 @@
 """An opened map, of which any window can be drawn."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import shapely
@@ -10,19 +9,16 @@ from odc.geo.geobox import GeoBox
 
 from geogen.core.landcover import COVERS, Layout
 from geogen.errors import InputError
-from geogen.osm.bounds import Bounds
-from geogen.osm.cached import index_of_file
+from geogen.osm.data import MapData
 from geogen.osm.draw import carto, ground
 from geogen.osm.draw.placed import Placed
 from geogen.osm.draw.shapes import NO_SHAPES, Shapes
 from geogen.osm.draw.vectors import Vectors, vectors_in
 from geogen.osm.draw.view import Plane, View
 from geogen.osm.features import Features
-from geogen.osm.index import Index
 from geogen.osm.infill import town
 
 STYLES = ("geogen", "carto")
-CREDIT = "© OpenStreetMap contributors (https://www.openstreetmap.org/copyright)"
 
 _PALETTE = np.array([cover.colour for cover in COVERS], np.uint8)
 
@@ -36,14 +32,11 @@ def reach(view: View) -> float:
 class MapSource:
     """Cheap to pickle and safe in threads. A sample is the same in whichever window it is drawn."""
 
-    index: Index
+    data: MapData
     plane: Plane
-    coverage: Bounds | None
-    """In degrees; None for everywhere."""
     fingerprint: str
     description: str
-    file: Path | None
-    credit: str = CREDIT
+    credit: str
 
     def layout(
         self,
@@ -85,10 +78,10 @@ class MapSource:
         """Whether the source says anything about each pixel's centre."""
         view = View(geobox, self.plane)
         boxes = np.array([shapely.box(*box) for box in view.lonlat_boxes(1)])
-        coverage = shapely.box(*self.coverage or (-180, -90, 180, 90))
+        coverage = self.data.coverage
         if coverage.contains(boxes).all() and not view.is_cropped:
             return np.ones(geobox.shape.yx, bool)
-        inside = shapely.intersection(boxes, coverage)
+        inside = shapely.get_parts(shapely.intersection(boxes, coverage))
         outlines = view.edges(shapely.segmentize(inside[shapely.area(inside) > 0], 0.002))
         return view.fill(outlines.shifted(1), samples=1) > 0
 
@@ -99,7 +92,4 @@ class MapSource:
         return placed, NO_SHAPES if infill is None else town.infill_in(placed, view, infill, seen)
 
     def _features(self, view: View, margin: float) -> Features:
-        index = self.index
-        if self.file and not index.path.exists():  # on a worker that does not share the cache
-            index = index_of_file(self.file, self.fingerprint)
-        return index.features(view.lonlat_boxes(margin))
+        return self.data.features(view.lonlat_boxes(margin))

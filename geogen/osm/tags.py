@@ -57,8 +57,6 @@ class Symbol(NamedTuple):
 
 
 SEA = Symbol("natural=sea", "sea")
-UNDRAWN = Symbol("", "open")
-"""For features that only show how far a file reaches."""
 REMOVED = Symbol("geogen=removed", "open")
 """Ground that the user has cleared: it is not drawn, and gets no infill."""
 

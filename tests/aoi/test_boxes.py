@@ -53,8 +53,6 @@ def test_a_box_means_the_same_however_it_is_typed(bbox):
         ("7,43,8,43", "no height"),
         ("8,43,7,44", "west beyond its east"),
         ("7,44,8,43", "south above its north"),
-        ("179.99,-16.8,-179.99,-16.7", "180th meridian"),
-        ("179.99,-16.8,180.01,-16.7", "180th meridian"),
         ("356.8,55.9,356.9,56", "from -180 to 180"),
         ("500000,5500000,501000,5501000", "--bbox-crs"),
     ],

@@ -1,5 +1,7 @@
+import geopandas
 import pyproj
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -102,3 +104,26 @@ def test_a_projected_area_across_the_180th_meridian_works():
 def test_a_grid_that_cannot_be_made_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         grid_of(NEW_YORK, **options)
+
+
+HALVES = [shapely.box(179.997, -16.803, 180, -16.797), shapely.box(-180, -16.803, -179.997, -16.797)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bbox": "179.997,-16.803,-179.997,-16.797"},
+        {"bbox": "179.997,-16.803,180.003,-16.797"},
+        {"bbox": "-180.003,-16.803,-179.997,-16.797"},
+        {"aoi": geopandas.GeoSeries(HALVES, crs=4326)},
+        {"aoi": geopandas.GeoSeries(HALVES, crs=4326).to_crs(3857)},
+        {"aoi": geopandas.GeoSeries([shapely.box(-179.997, -16.803, 179.997, -16.797)], crs=4326)},
+    ],
+)
+def test_an_area_in_degrees_may_cross_the_180th_meridian(options):
+    area = resolve_area(**options)
+    area.check_size(0.5)
+    grid = output_grid(area, 1, None, 1)
+    assert grid.shape.yx == pytest.approx((675, 650), abs=5)
+    assert area.mask(grid).mean() > 0.95
+    assert area.degrees == pytest.approx((179.997, -16.803, -179.997, -16.797))

@@ -12,7 +12,8 @@ from geogen.osm.tags import MAIN_KEYS
 RUN_SECONDS = 180
 PART_KM = 8.0
 """A dense city of this width stays within the server's default time and memory."""
-RAY_KM = 30.0
+RAY_KM = (0, 3, 30, 500)
+"""Where the stretches of the ray end. The last is for servers without areas."""
 _KM_A_DEGREE = 111.0
 
 
@@ -27,24 +28,31 @@ def parts(bounds: Bounds) -> list[Bounds]:
     ]
 
 
-def features(bounds: Bounds, coast_km: float) -> str:
+def features(bounds: Bounds, coast_km: float, *, areas: bool = True) -> str:
     """All that is drawn in the box, whole, with the coastline near it.
 
-    A box filter matches only outlines, so it misses a lake or forest that lies all around. `is_in` finds
-    closed ways and named relations; the outline of an unnamed one must cross a ray from the box.
+    A box filter matches only outlines, so it misses a lake or forest that lies all around. Such an outline
+    must cross a ray from the box. On a server that has `areas`, `is_in` finds most, and the ray is shorter.
     """
     west, south, east, north = bounds
     x, y = (west + east) / 2, (south + north) / 2
-    tip = y - math.copysign(RAY_KM / _KM_A_DEGREE, y)
-    box, ray = _box(bounds), _box((x, min(y, tip), x + 1e-4, max(y, tip)))
-    keys = f'[~"^({"|".join(sorted(MAIN_KEYS))})$"~"."]'
+    box, keys = _box(bounds), f'[~"^({"|".join(sorted(MAIN_KEYS))})$"~"."]'
+    polygon = '["type"~"^(multipolygon|boundary)$"]'
+    first, ways, relations = "", f"way{keys}{box};", f"rel{polygon}{box};"
+    if areas:
+        first = f"is_in({y:.7f},{_longitude(x):.7f})->.enclosing;"
+        ways, relations = f"{ways}way(pivot.enclosing){keys};", f"{relations}rel(pivot.enclosing);"
+    for near, far in pairwise(RAY_KM[:-1] if areas else RAY_KM):
+        ends = [y - math.copysign(km / _KM_A_DEGREE, y) for km in (near, far)]
+        ray = _box((x, min(ends), x + 1e-4, max(ends)))
+        # An outline that goes round the box and out to there has at least this length.
+        long = f"length()>{max(near, 0.5) * 2000:.0f}"
+        ways += f"way{keys}{ray}(if:is_closed()&&{long});"
+        relations += f'rel["type"="multipolygon"]{ray}(if:{long});'
     return _query(
-        f'node["natural"="tree"]{box};way{keys}{box};way(pivot.enclosing){keys};'
-        f'way["natural"="coastline"]{_box(_padded(bounds, coast_km))};'
+        f'node["natural"="tree"]{box};{ways}way["natural"="coastline"]{_box(_padded(bounds, coast_km))};'
         + "".join(f"rel.outlines{kinds};" for kinds in _drawn_kinds()),
-        first=f"is_in({y:.7f},{_longitude(x):.7f})->.enclosing;"
-        f'(rel["type"~"^(multipolygon|boundary)$"]{box};rel(pivot.enclosing);'
-        f'rel["type"="multipolygon"][!"name"]{ray};)->.outlines;',
+        first=f"{first}({relations})->.outlines;",
     )
 
 
@@ -52,9 +60,13 @@ def coastline(bounds: Bounds, km: float) -> str:
     return _query(f'way["natural"="coastline"]{_box(_padded(bounds, km))};')
 
 
+def with_settings(query: str, mebibytes: int) -> str:
+    return f"[out:json][timeout:{RUN_SECONDS}][maxsize:{mebibytes * 2**20}];{query}"
+
+
 def _query(union: str, first: str = "") -> str:
     # `>` adds every member and node in the same snapshot, wherever it lies, so no outline lacks a piece.
-    return f"[out:json][timeout:{RUN_SECONDS}];{first}({union});(._;>;);out body qt;"
+    return f"{first}({union});(._;>;);out body qt;"
 
 
 def _drawn_kinds() -> list[str]:

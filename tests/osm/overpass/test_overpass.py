@@ -89,7 +89,7 @@ def test_the_cache_serves_until_it_expires(own_cache, monkeypatch):
     ("reply", "cause"),
     [
         ({"elements": [], "remark": TIMEOUT}, "Query timed out"),
-        ({"elements": ROAD, "remark": "runtime error: Query ran out of memory"}, "out of memory"),
+        ({"elements": ROAD, "remark": TIMEOUT}, "Query timed out"),
         (b"<html><head><title>x</title></head><p><strong>Error</strong>: too busy</p></html>", "too busy"),
         (json.dumps(TOWN).encode()[:-20], "cut short"),
         (Reply(b'{"elements": [', headers={"Content-Length": 999}), "broke off"),
@@ -121,6 +121,50 @@ def test_retries_are_bounded_and_the_next_run_still_rests(rests):
         with pytest.raises(SourceError):
             download(BOUNDS, server.url)
     assert rests == [pytest.approx(45, abs=2)] * 5
+
+
+def page(error, status=200):
+    return Reply(f"<html><p><strong>Error</strong>: runtime error: {error} </p></html>".encode(), status)
+
+
+def test_a_duplicate_query_means_busy_until_the_server_forgets_it(rests):
+    duplicate = page(
+        "open64: 0 Success /osm3s_osm_base Dispatcher_Client::request_read_and_idx::duplicate_query"
+    )
+    with scripted_server(duplicate, duplicate, TOWN) as server:
+        assert len(contents(download(BOUNDS, server.url))) == 3
+    assert rests[0] == pytest.approx(30, abs=2)
+    assert sum(rests) == pytest.approx(overpass_queries.RUN_SECONDS, abs=4)
+
+
+def test_little_memory_is_claimed_until_a_query_needs_more():
+    too_small = {
+        "elements": ROAD,
+        "remark": "runtime error: Query ran out of memory using about 128 MB of RAM.",
+    }
+    with scripted_server(too_small) as server, pytest.raises(SourceError, match="out of memory"):
+        download(BOUNDS, server.url)
+    claims = [re.search(r"\[maxsize:(\d+)\]", request.fields["data"])[1] for request in server.requests]
+    assert claims == [str(128 * 2**20), str(512 * 2**20)]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        page("open64: 2 No such file or directory /db/db//osm3s_v0.7.55_areas Unix_Socket::7"),
+        page("open64: 2 No such file or directory /osm3s_areas Dispatcher_Client::1", 504),
+        page("The dispatcher (i.e. the database management system) is turned off.", 400),
+        {"elements": [], "remark": "runtime error: open64: 2 No such file /db/area_blocks.bin File_Blocks"},
+    ],
+)
+def test_a_server_without_areas_is_asked_for_outlines_along_a_long_ray(refusal):
+    with scripted_server(refusal, TOWN) as server:
+        assert len(contents(download((7.0, 50.0, 7.2, 50.01), server.url))) == 3
+    first, *others = (request.fields["data"] for request in server.requests)
+    assert ("is_in" in first, len(others)) == (True, 2)
+    for query in others:
+        assert not re.search(r"is_in|pivot|name", query)
+        assert min(box[1] for box in boxes(query)) < 46
 
 
 def test_no_secret_of_the_address_reaches_a_message():
@@ -157,7 +201,7 @@ def test_an_empty_answer_is_an_empty_file():
 def test_polygons_around_the_box_are_asked_for_but_never_whole_seas():
     query = overpass_queries.features(BOUNDS, 5)
     assert "is_in(50.0050000,7.0050000)" in query
-    assert re.search(r'\[!"name"\]\(49\.73\d+,7\.005', query)
+    assert re.search(r'"multipolygon"\]\(49\.73\d+,7\.005', query)
     [kinds] = re.findall(r'rel\.outlines\["natural"~"(.*?)"\]', query)
     assert re.match(kinds, "water")
     assert not re.match(kinds, "strait")

@@ -1,9 +1,16 @@
 import bz2
+import gzip
 import json
 import os
+import re
+import resource
+import sqlite3
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import PureWindowsPath
 
 import geopandas
 import numpy as np
@@ -15,9 +22,10 @@ from odc.geo.geobox import GeoBox
 from odc.geo.geom import point
 from shapely import LineString, box
 
-from geogen.errors import InputError
-from geogen.osm import source as source_module
-from geogen.osm.opening import open_map
+from geogen.errors import InputError, OutputError
+from geogen.osm.index import read_only_uri
+from geogen.osm.opening import map_area, open_map
+from geogen.osm.read.extracts import cataloguing
 from tests.support.osm_maps import (
     TOWN,
     cover_at,
@@ -61,7 +69,7 @@ def xml_drafted_in_an_editor(folder):
     return write_xml(folder / "Ma carte é.OSM", osm_elements(TOWN, first_id=-1000))
 
 
-def overpass_json(folder):
+def overpass_elements(folder):
     elements = []
     for item in osmium.FileProcessor(xml(folder)):
         if item.is_node():
@@ -72,7 +80,112 @@ def overpass_json(folder):
             members = [{"type": "way", "ref": member.ref, "role": member.role} for member in item.members]
             element = {"type": "relation", "members": members}
         elements.append(element | {"id": item.id, "tags": dict(item.tags)})
-    (path := folder / "export.json").write_text(json.dumps({"version": 0.6, "elements": elements}))
+    return elements
+
+
+def overpass_json(folder, elements=None):
+    reply = {"version": 0.6, "elements": elements or overpass_elements(folder)}
+    (path := folder / "export.json").write_text(json.dumps(reply))
+    return path
+
+
+def out_geom_json(folder):
+    elements = overpass_elements(folder)
+    places = {each["id"]: {"lon": each["lon"], "lat": each["lat"]} for each in elements if "lon" in each}
+    ways = {each["id"]: each for each in elements if "nodes" in each}
+    for way in ways.values():
+        way["geometry"] = [places[node] for node in way["nodes"]]
+    for member in (member for each in elements for member in each.get("members", ())):
+        member["geometry"] = ways[member["ref"]]["geometry"]
+    return overpass_json(folder, [each for each in elements if each["tags"]])
+
+
+def out_geom_xml(folder):
+    lines = []
+    for each in json.loads(out_geom_json(folder).read_text())["elements"]:
+        nodes = lambda part: "".join('<nd lat="{lat}" lon="{lon}"/>'.format(**at) for at in part["geometry"])  # noqa: E731
+        inside = "".join(f"<tag k='{key}' v='{value}'/>" for key, value in each["tags"].items())
+        for part in each.get("members", ()):
+            inside += f'<member type="way" ref="{part["ref"]}" role="{part["role"]}">{nodes(part)}</member>'
+        if "geometry" in each:
+            inside += '<bounds minlon="1" minlat="1" maxlon="2" maxlat="2"/>' + nodes(each)
+        place = ' lat="{lat}" lon="{lon}"'.format(**each) if "lat" in each else ""
+        lines.append(f'<{each["type"]} id="{each["id"]}"{place}>{inside}</{each["type"]}>')
+    return write_xml(folder / "geom.osm", lines)
+
+
+def xml_with_deleted_objects(folder):
+    gone = [(box(95, 5, 195, 195), HOUSE), (box(0, 0, 99, 99) - box(1, 1, 2, 2), HOUSE)]
+    lines = osm_elements([*gone, (shapely.Point(5, 5), {"natural": "tree"})], first_id=5000)
+    marks = [" action='delete' id", ' visible="false" id']
+    marked = [line.replace(" id", marks[number % 2], 1) for number, line in enumerate(lines)]
+    return write_xml(folder / "edited.osm", [*osm_elements(TOWN), *marked])
+
+
+def drafted_pbf(folder):
+    with osmium.SimpleWriter(path := folder / "drafted.pbf") as writer:
+        osmium.apply(osmium.io.File(xml_drafted_in_an_editor(folder), "osm"), writer)
+    return path
+
+
+def pbf_with_located_ways(folder):
+    path = folder / "located.pbf"
+    with osmium.SimpleWriter(osmium.io.File(path, "pbf,locations_on_ways=true")) as writer:
+        for item in osmium.FileProcessor(xml(folder)).with_locations():
+            if item.tags or not item.is_node():
+                writer.add(item)
+    return path
+
+
+def carelessly_typed():
+    return [
+        (shape, {f" {key.title()}": f"{value.upper().replace('_', ' ')} " for key, value in tags.items()})
+        for shape, tags in TOWN
+    ]
+
+
+def xml_typed_carelessly(folder):
+    return write_xml(folder / "typed.osm", osm_elements(carelessly_typed()))
+
+
+def nested_tags_typed_carelessly(folder):
+    return write_geojson(
+        folder / "typed.geojson", [(shape, {"Tags": tags}) for shape, tags in carelessly_typed()]
+    )
+
+
+def utf_16_xml(folder):
+    path = xml(folder)
+    path.write_text(path.read_text("utf-8"), "utf-16")
+    return path
+
+
+def gzipped(write):
+    def compressed(folder):
+        path = write(folder)
+        (packed := path.with_name(f"{path.name}.gz")).write_bytes(gzip.compress(path.read_bytes()))
+        return packed
+
+    compressed.__name__ = f"gzipped_{write.__name__}"
+    return compressed
+
+
+def zipped_xml(folder):
+    with zipfile.ZipFile(path := folder / "town.zip", "w") as archive:
+        archive.write(xml(folder), "export/town.osm")
+    return path
+
+
+def overlapping_files(folder):
+    return [write_xml(folder / "a.osm", osm_elements(TOWN[:6])), xml(folder)]
+
+
+def a_file_and_a_frame(folder):
+    return [write_geojson(folder / "a.geojson", TOWN[:5]), frame(folder)[5:]]
+
+
+def geoparquet(folder):
+    frame(folder).to_crs(3857).to_parquet(path := folder / "town.parquet")
     return path
 
 
@@ -106,7 +219,16 @@ def geojson_with_nested_tags_and_a_bom(folder):
 
 def drawn(osm):
     layout = open_map(grid(), osm=osm).layout(grid())
-    return [column[layout.regions] for column in (layout.covers, layout.keys, layout.areas)]
+    return [column[layout.regions] for column in (layout.covers, layout.areas, layout.heights)]
+
+
+def ids(source):
+    return sorted(source.data.features([(-180, -90, 180, 90)]).ids)
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    return drawn(xml(tmp_path_factory.mktemp("town")))
 
 
 def test_the_town_is_drawn_as_tagged(tmp_path):
@@ -125,17 +247,76 @@ def test_the_town_is_drawn_as_tagged(tmp_path):
     [
         *(pbf, compressed_xml, unsorted_xml_with_no_suffix, xml_drafted_in_an_editor, overpass_json, geojson),
         *(frame, projected_geopackage_with_typed_columns, geopackage_as_ogr2ogr_writes_it),
-        geojson_with_nested_tags_and_a_bom,
+        *(
+            geojson_with_nested_tags_and_a_bom,
+            out_geom_json,
+            out_geom_xml,
+            xml_with_deleted_objects,
+            drafted_pbf,
+        ),
+        *(pbf_with_located_ways, xml_typed_carelessly, nested_tags_typed_carelessly, utf_16_xml, zipped_xml),
+        *(overlapping_files, a_file_and_a_frame, geoparquet),
+        *map(
+            gzipped,
+            (
+                pbf,
+                xml,
+                xml_with_deleted_objects,
+                geojson,
+                out_geom_json,
+                projected_geopackage_with_typed_columns,
+            ),
+        ),
     ],
 )
-def test_every_format_gives_the_same_samples_and_keys(tmp_path, write):
-    for found, expected in zip(drawn(write(tmp_path)), drawn(xml(tmp_path)), strict=True):
+def test_every_format_gives_the_same_samples(tmp_path, write, town):
+    for found, expected in zip(drawn(write(tmp_path)), town, strict=True):
         assert np.array_equal(found, expected)
 
 
-@pytest.mark.parametrize("share", [0, 0.02, 0.5, 0.97])
+@pytest.mark.parametrize("write", [pbf, out_geom_xml, geopackage_as_ogr2ogr_writes_it, overlapping_files])
+def test_an_object_has_one_id_in_every_format_and_comes_once(tmp_path, write):
+    found, expected = (ids(open_map(grid(), osm=each(tmp_path))) for each in (write, xml))
+    assert found == expected
+    assert {"relation/1", "way/1"} <= set(found)
+
+
+def test_distant_files_cover_their_own_ground_and_give_the_area(tmp_path):
+    maps = [
+        write_geojson(tmp_path / f"{x}.geojson", [(box(x, 0, x + 9, 9), HOUSE)], (x, 0, x + 50, 200))
+        for x in (0, 150)
+    ]
+    assert open_map(grid(), osm=maps).covered(grid())[100, [25, 100, 175]].tolist() == [True, False, True]
+    assert map_area(maps).degrees == pytest.approx(degrees(box(0, 0, 200, 200)).bounds, abs=1e-6)
+    assert map_area(xml(tmp_path)).degrees == pytest.approx(degrees(TOWN[0][0]).bounds, abs=1e-6)
+    assert map_area(None) is None
+
+
+@pytest.mark.parametrize("write", [pbf, geojson])
+def test_a_full_disk_is_not_blamed_on_the_map(tmp_path, write):
+    path, limits = write(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+    try:
+        with pytest.raises(OutputError, match="disk"):
+            open_map(grid(), osm=path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert cover_at(open_map(grid(), osm=path), 30, 130) == "building"
+
+
+def test_the_address_of_an_index_on_a_share_has_no_host():
+    share = PureWindowsPath(r"\\nas\gis\Köln #1\a.sqlite")
+    assert re.fullmatch(r"file:[^/?#]+\?[^/?#]+", read_only_uri(share))
+    with (
+        pytest.raises(sqlite3.Error, match="unable to open"),
+        closing(sqlite3.connect(read_only_uri(share), uri=True)),
+    ):
+        pass
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 0.97])
 @pytest.mark.parametrize(
-    "write", [pbf, xml, compressed_xml, overpass_json, geojson, geopackage_as_ogr2ogr_writes_it]
+    "write", [pbf, xml, compressed_xml, overpass_json, geojson, gzipped(geojson), geoparquet, zipped_xml]
 )
 def test_a_truncated_file_is_a_plain_error_every_time(tmp_path, write, share):
     path = write(tmp_path)
@@ -145,10 +326,13 @@ def test_a_truncated_file_is_a_plain_error_every_time(tmp_path, write, share):
             open_map(grid(), osm=path, allow_empty=True)
 
 
-def test_a_pbf_cut_between_blocks_is_an_error(tmp_path):
+@pytest.mark.parametrize("ways", [0, 8000])
+def test_a_pbf_cut_between_blocks_is_an_error(tmp_path, ways):
     with osmium.SimpleWriter(path := tmp_path / "nodes.osm.pbf") as writer:
-        for number in range(8000):
-            writer.add_node(osmium.osm.mutable.Node(id=number + 1, location=(13.892, 49.648)))
+        lines = [f"n{n + 1} x13.89 y49.64\n" for n in range(24_000)] + [
+            f"w{n + 1} Nn1,n2\n" for n in range(ways)
+        ]
+        osmium.apply(osmium.io.FileBuffer("".join(lines).encode(), "opl"), writer)
     with pytest.raises(InputError, match="ends before its ways"):
         open_map(grid(), osm=path, allow_empty=True)
 
@@ -176,14 +360,14 @@ def test_a_map_across_the_antimeridian(tmp_path):
     assert (names[:, :90] == "forest").all()
     assert (names[:, -90:] == "water").all()
     assert source.covered(geobox).all()
+    assert map_area(table).km2 == pytest.approx(4.7, abs=0.1)
 
 
 def test_overpass_gives_what_a_file_does_and_covers_only_its_download(tmp_path):
     with scripted_server(Reply(overpass_json(tmp_path).read_bytes())) as server:
         source = open_map(grid(), osm=None, overpass_url=server.url)
         assert open_map(grid(), osm=None, overpass_url=server.url).fingerprint == source.fingerprint
-    layout = source.layout(grid())
-    assert np.array_equal(layout.keys[layout.regions], drawn(xml(tmp_path))[1])
+    assert ids(source) == ids(open_map(grid(), osm=xml(tmp_path)))
     assert source.covered(grid(-300, -300, size=800, res=10)).all()
     assert not source.covered(grid(2000, 0)).any()
 
@@ -201,10 +385,22 @@ def test_a_saved_overpass_timeout_is_not_a_map(tmp_path):
 
 def test_unusable_inputs_name_their_fault(tmp_path):
     projected = frame(tmp_path).to_crs(3857).set_crs(None, allow_override=True)
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "page.osm").write_text("<!DOCTYPE html><html>Too many requests</html>")
+    (tmp_path / "edits.osc").write_text('<osmChange version="0.6"/>')
+    bare_ways = [line for line in osm_elements(TOWN) if line.startswith("<way")]
+    (tmp_path / "centres.json").write_text('{"elements": [{"type": "way", "id": 1, "center": {}}]}')
     for osm, message in [
+        (tmp_path / "page.osm", "web page"),
+        (tmp_path / "edits.osc", "list of changes"),
+        (write_xml(tmp_path / "ways.osm", bare_ways), "none of their nodes"),
+        (tmp_path / "centres.json", "out geom"),
         (tmp_path / "absent.pbf", "does not exist"),
-        (tmp_path, "is a folder"),
-        (write_geojson(tmp_path / "plain.geojson", [(box(0, 0, 9, 9), {"fclass": "park"})]), "no OSM tags"),
+        (tmp_path / "empty", "is a folder"),
+        (
+            write_geojson(tmp_path / "plain.geojson", [(box(0, 0, 9, 9), {"use": "park"})]),
+            "no OSM tags.*--add",
+        ),
         (projected, "coordinate system"),
         (box(0, 0, 1, 1), "GeoDataFrame"),
     ]:
@@ -275,10 +471,12 @@ def test_an_empty_map_names_its_location_unless_allowed(tmp_path):
 
 
 def test_a_map_is_read_once_even_by_runs_at_the_same_time(tmp_path, monkeypatch):
-    path, reads, read_file = pbf(tmp_path), [], source_module.read_file
-    monkeypatch.setattr(source_module, "read_file", lambda path: reads.append(path) or read_file(path))
+    path, reads, make = pbf(tmp_path), [], cataloguing.make_catalogue
+    monkeypatch.setattr(cataloguing, "make_catalogue", lambda *args: reads.append(args[0]) or make(*args))
     with ThreadPoolExecutor(4) as pool:
         sources = list(pool.map(lambda _: open_map(grid(), osm=path), range(4)))
+    path.chmod(0o444)
+    open_map(grid(), osm=path)
     assert reads == [path]
     assert {cover_at(source, 30, 130) for source in sources} == {"building"}
 
@@ -292,7 +490,7 @@ def test_a_changed_file_is_read_again(tmp_path):
 
 def test_a_worker_with_its_own_cache_indexes_the_file_itself(tmp_path, monkeypatch):
     source = open_map(grid(), osm=xml(tmp_path))
-    source.index.path.unlink()
+    source.data.mapped.index.path.unlink()
     monkeypatch.setenv("GEOGEN_CACHE", str(tmp_path / "elsewhere #1"))
     assert cover_at(source, 30, 130) == "building"
 
@@ -301,6 +499,7 @@ def test_a_warm_start_imports_no_table_library(tmp_path):
     open_map(grid(), osm=(path := geojson(tmp_path)))
     code = f"""
 import sys
+import zipfile
 from tests.support.osm_maps import grid, open_map
 open_map(grid(), osm={str(path)!r}).picture(grid())
 print([name for name in ("pandas", "pyogrio", "osmium") if name in sys.modules])

@@ -1,7 +1,7 @@
 """The polygons of a vector file or table, as one shape."""
 
 import logging
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +11,23 @@ from numpy.typing import NDArray
 from odc.geo import Geometry
 
 from geogen.aoi.given import Vectors
-from geogen.aoi.projections import read_crs
-from geogen.aoi.vector_files import reading_vectors
+from geogen.aoi.projections import read_crs, unwrapped
+from geogen.aoi.vectors.files import check_one, open_layers
+from geogen.aoi.vectors.layer import file_and_layer
 from geogen.errors import InputError
 
 log = logging.getLogger("geogen")
 
 
 def read_polygons(aoi: Vectors) -> tuple[Geometry, str]:
-    """The union of the polygons, and a name for it. `FILE|layername=NAME` picks a layer, as in QGIS."""
+    """The union of the polygons, and a name for it."""
     if isinstance(aoi, str | PathLike):
-        file, _, layer = fspath(aoi).partition("|layername=")
-        path = Path(file).expanduser()
+        path, layer = file_and_layer(aoi)
         name = path.name
         polygons, crs = _file_polygons(path, layer)
     elif hasattr(aoi, "geometry"):
         name = "the table given"
-        polygons, crs = polygon_parts(np.asarray(aoi.geometry)), aoi.crs
+        polygons, crs = _area_parts(np.asarray(aoi.geometry), aoi.crs, name), aoi.crs
     else:
         raise InputError(
             "`aoi` takes a path, a GeoDataFrame or a GeoSeries, which carry a coordinate system."
@@ -54,27 +54,23 @@ def polygon_parts(shapes: NDArray[Any]) -> NDArray[Any]:
     return parts[shapely.area(parts) > 0]
 
 
-def _file_polygons(path: Path, layer: str) -> tuple[NDArray[Any], str | None]:
-    import pyogrio
-
+def _file_polygons(path: Path, chosen: str) -> tuple[NDArray[Any], Any]:
     if not path.exists():
         raise InputError(f"There is no file {path}. Check the path given to --aoi.")
     found = {}
-    next_step = "Give --aoi a whole GeoJSON, GeoPackage or shapefile."
-    with reading_vectors(path, "cannot be read as a vector file", next_step) as source:
-        for name in [layer] if layer else [name for name, kind in pyogrio.list_layers(source) if kind]:
-            # Field names are not used, and Latin-1 decodes whatever bytes they have.
-            meta, _, shapes, _ = pyogrio.raw.read(source, layer=name, columns=[], encoding="latin1")
-            if shapes is not None and (parts := polygon_parts(shapely.from_wkb(shapes, "fix"))).size:
-                found[name] = parts, meta["crs"]
-                if lost := sum(shape is None for shape in shapes):
+    with open_layers(path, chosen, "--aoi") as layers:
+        for layer in layers:
+            shapes = np.concatenate([np.empty(0), *(batch.shapes for batch in layer.read([], None))])
+            if (parts := _area_parts(shapes, layer.crs, path.name)).size:
+                found[layer.name] = parts, layer.crs
+                if lost := shapely.is_missing(shapes).sum():
                     log.warning(f"{lost} feature(s) of {path.name} have no readable shape, and are left out.")
-    if len(found) > 1:
-        raise InputError(
-            f"{path} has polygons in several layers: {', '.join(found)}. "
-            f'Choose one with --aoi "{path}|layername={next(iter(found))}".'
-        )
+    check_one(list(found), path, "--aoi ")
     return next(iter(found.values()), (np.empty(0), None))
+
+
+def _area_parts(shapes: NDArray[Any], crs: Any, name: str) -> NDArray[Any]:
+    return polygon_parts(unwrapped(shapes, read_crs(crs, name)) if crs else shapes)
 
 
 def _checked(shape: Geometry, name: str) -> Geometry:

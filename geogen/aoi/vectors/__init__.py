@@ -1,0 +1,1 @@
+"""Vector files of any format, for areas and for maps."""

@@ -1,0 +1,1 @@
+"""OSM's own formats: .osm.pbf, XML and Overpass JSON."""

@@ -1,0 +1,1 @@
+"""Vector files, data frames and graphs."""
