@@ -1,4 +1,5 @@
 from .api.dataset import dataset as dataset
+from .api.edit import edit as edit
 from .api.eval import eval as eval
 from .api.fetch import fetch as fetch
 from .api.models import models as models

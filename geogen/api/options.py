@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from geogen.aoi.boxes import Box
 from geogen.aoi.given import Raster, Vectors
 from geogen.core.progress import Progress
-from geogen.osm.given import Osm
+from geogen.osm.given import Additions, Osm, Removals
 
 
 class RasterOptions(TypedDict, total=False):
@@ -24,7 +24,10 @@ class RasterOptions(TypedDict, total=False):
 class MapOptions(TypedDict, total=False):
     osm: Osm | None
     overpass_url: str | None
-    allow_empty: bool
+    no_map: bool
+    add: Additions | None
+    remove: Removals | None
+    no_infill: bool
 
 
 class ModelOptions(TypedDict, total=False):

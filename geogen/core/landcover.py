@@ -120,16 +120,15 @@ class Layout:
         """One region a pixel."""
         return self.regions[::SUPERSAMPLING, ::SUPERSAMPLING]
 
-    def count_buildings(self, margin: int = 0) -> tuple[int, int]:
-        """The mapped and the invented whose first pixel is `margin` from every edge, so windows add up."""
+    def count_buildings(self, within: NDArray[np.bool_]) -> tuple[int, int]:
+        """The mapped and the invented whose first pixel is in the mask, so that windows add up."""
         regions = self.pixel_regions()
         # A roof's decorations have no key.
         counted = np.array([cover.kind == "building" for cover in COVERS])[self.covers] & (self.keys != 0)
         places = np.flatnonzero(counted[regions])
         first = np.full(len(counted), regions.size)
         np.minimum.at(first, regions.flat[places], places)
-        for place, size in zip(np.divmod(first, self.shape[1]), self.shape, strict=True):
-            counted &= (margin <= place) & (place < size - margin)
+        counted &= np.append(within, False)[first]
         return int((counted & ~self.invented).sum()), int((counted & self.invented).sum())
 
     def extended(self, other: Layout) -> Layout:

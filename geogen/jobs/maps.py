@@ -1,20 +1,24 @@
-"""What `synth` and `render` share: the limits of an area, and its map, drawn here or already rendered."""
+"""What `synth`, `render` and `edit` share: an area's limits, and its map, drawn here or already rendered."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 
-from geogen.aoi.area import LIMIT_KM2, OVERPASS_LIMIT_KM2, Area
+from geogen.aoi.area import LIMIT_KM2, OVERPASS_LIMIT_KM2, Area, required
 from geogen.errors import InputError
 from geogen.mosaic.job import PerProcess, Window
 from geogen.mosaic.windows import split
+from geogen.osm.data import MapData
+from geogen.osm.given import Additions, Osm, Removals, additions, listed, map_files, uses_overpass
+from geogen.osm.opening import map_area, open_map
+from geogen.osm.source import MapSource
 
 if TYPE_CHECKING:
     from geogen.imagery.reference.reader import SheetReader
@@ -29,8 +33,40 @@ BARE_LAND = (0xF2, 0xEF, 0xE9)
 """What a model sees where a rendered map has nothing: the standard map's background."""
 
 
-def check_area(area: Area, max_area: float | None, *, overpass: bool) -> None:
-    area.check_size((OVERPASS_LIMIT_KM2 if overpass else LIMIT_KM2) if max_area is None else max_area)
+class MapRequest:
+    """The options that say which map to draw."""
+
+    def __init__(
+        self,
+        osm: Osm | None,
+        overpass_url: str | None,
+        no_map: bool,
+        add: Additions | None,
+        remove: Removals | None,
+    ) -> None:
+        self.osm, self.overpass_url, self.no_map = listed(osm), overpass_url, no_map
+        self.add, self.remove = additions(add), listed(remove)
+
+    def files(self) -> list[Path]:
+        return map_files(self.osm, self.add, self.remove)
+
+    def area(self) -> Area:
+        """For a run that names none."""
+        return required(map_area(self.osm, self.add))
+
+    def check_size(self, area: Area, max_area: float | None, *, rendered: bool = False) -> None:
+        overpass = uses_overpass(self.osm, self.no_map) and not rendered
+        area.check_size((OVERPASS_LIMIT_KM2 if overpass else LIMIT_KM2) if max_area is None else max_area)
+
+    def open(self, grid: GeoBox, label: str, *, allow_empty: bool = False, whole: bool = False) -> MapSource:
+        """With `whole`, other imagery shows the ground, so the map may be empty or end anywhere."""
+        if self.no_map and not (whole or allow_empty or self.add or self.osm or self.overpass_url):
+            raise InputError("--no-map leaves nothing to draw. Give a scene, or layers with --add.")
+        return open_map(grid, **vars(self), allow_empty=allow_empty or whole, masks=not whole, label=label)
+
+    def changes(self, grid: GeoBox) -> MapData:
+        """Without the map, which may be dear to get."""
+        return open_map(grid, no_map=True, add=self.add, remove=self.remove, quiet=True).data
 
 
 def check_pixels(count: int, max_area: float | None, remedy: str) -> None:
@@ -39,17 +75,10 @@ def check_pixels(count: int, max_area: float | None, remedy: str) -> None:
         raise InputError(f"The output would have {count:.2g} pixels, and the limit is {limit:.2g}. {remedy}.")
 
 
-def local_files(*sources: Any) -> list[Path]:
-    return [
-        Path(source) for source in sources if isinstance(source, str | PathLike) and "://" not in str(source)
-    ]
-
-
-def check_present(*sources: Any) -> None:
-    """For a dry run, which opens no map but should not pass a mistyped path."""
-    for path in local_files(*sources):
-        if not path.expanduser().exists():
-            raise InputError(f"There is no file {path}. Check the path.")
+def check_present(source: str | PathLike[str] | None) -> None:
+    """For a dry run, which opens no rendered map but should not pass a mistyped path."""
+    if source is not None and "://" not in str(source) and not Path(source).expanduser().exists():
+        raise InputError(f"There is no file {source}. Check the path.")
 
 
 def touches(area: Area, part: GeoBox) -> bool:

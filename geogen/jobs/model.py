@@ -4,14 +4,19 @@ import json
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from geogen import __version__
+from geogen.aoi.area import Area
+from geogen.aoi.projections import centre
+from geogen.errors import ModelError
+from geogen.jobs.styles import style_for
 from geogen.mosaic.job import Job, PerProcess
 from geogen.mosaic.plan import duration
 from geogen.mosaic.workers import cores
-from geogen.networks.card import Card, ModelFolder
+from geogen.networks.card import BUNDLED, Card, ModelFolder
 from geogen.networks.interface import Sampling, Tiling
 
 SOURCE_TYPES = "http://cv.iptc.org/newscodes/digitalsourcetype/"
@@ -73,6 +78,23 @@ class ModelJob[T](Job[T]):
         from geogen.networks.devices import pick_device
 
         return pick_device(self.device).type
+
+
+def check_takes_scene(card: Card, remedy: str) -> None:
+    if not card.takes_scene:
+        why = "sd21 models read only a map" if card.preset == "sd21" else "it was trained without one"
+        raise ModelError(
+            f"The model '{card.name}' cannot follow real imagery: {why}. {remedy}, or use the bundled model."
+        )
+
+
+def styled(folder: ModelFolder, sampling: Sampling, area: Area) -> Sampling:
+    """The bundled model's style follows the area's climate, unless one was asked for."""
+    if sampling.style is not None or folder.path.parent != BUNDLED:
+        return sampling
+    style, reason = style_for(*centre(area.geometry), folder.card.styles)
+    log.info(f"Style: {style}, for {reason}. --style picks another.")
+    return replace(sampling, style=style)
 
 
 def likely_seconds(card: Card, sampling: Sampling, pixels: int) -> float:

@@ -49,13 +49,16 @@ def pixel_metres(grid: GeoBox) -> tuple[float, float]:
     return height, width
 
 
-def visible_bands(scene: Scene) -> list[int]:
-    """The indexes of red, green and blue in a scene that can be laid on a map."""
+def check_placed(scene: Scene) -> None:
     if scene.grid.crs is None or scene.grid.affine.is_identity:
         raise InputError(
             f"{scene.name} is not georeferenced, so it cannot be laid on the map. "
             "Give it a coordinate system and a transform (gdal_edit can)."
         )
+
+
+def visible_bands(scene: Scene) -> list[int]:
+    """The indexes of red, green and blue."""
     indexes = [index for index in scene.slots[:3] if index is not None]
     if len(indexes) < 3:
         has = ", ".join(band.id or band.info.name or "unnamed" for band in scene.bands)
@@ -70,19 +73,14 @@ def shown(scene: Scene, indexes: list[int], values: NDArray[np.float32]) -> NDAr
     """(3, rows, columns) stored values of these bands, as display colour."""
     black, white = np.array([scene.levels[index] for index in indexes], np.float32).T[..., None, None]
     share = (values - black) / (white - black)
-    return 255 * share.clip(0, 1) if is_display(scene) else display_colour(WHITE_REFLECTANCE * share)
-
-
-def is_display(scene: Scene) -> bool:
-    """Whether the values are colours already, and not reflectance."""
-    black, white = scene.levels[visible_bands(scene)[0]]
-    return white - black == 255
+    return 255 * share.clip(0, 1) if scene.is_display else display_colour(WHITE_REFLECTANCE * share)
 
 
 class VisibleScene:
     """Finer pixels are averaged and blurred as the satellite would. Safe in threads, and to pickle."""
 
     def __init__(self, scene: Scene) -> None:
+        check_placed(scene)
         self.scene, self._bands = scene, visible_bands(scene)
         own = pixel_metres(scene.grid)
         self._factors = down, across = [max(1, int(SENSOR_PIXEL / size + 0.25)) for size in own]
@@ -120,7 +118,7 @@ class VisibleScene:
         others = {at: index for at, index in enumerate(self._others, 4) if index is not None}
         read = self.scene.read(window, [*bands, *others.values()])
         usable = [read[index].usable for index in bands]
-        if is_display(self.scene):  # dark ground may have one band at 0, but only a gap has all three
+        if self.scene.is_display:  # dark ground may have one band at 0, but only a gap has all three
             present = np.any([each & (read[i].values != 0) for i, each in zip(bands, usable, strict=True)], 0)
         else:
             present = np.all(usable, 0)

@@ -1,0 +1,1 @@
+"""Painting changes of the map into a real orthophoto."""

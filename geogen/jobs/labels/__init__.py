@@ -1,0 +1,1 @@
+"""What was drawn, as a raster of covers or as features."""
