@@ -7,6 +7,7 @@ from geogen.core.landcover import COVER_INDEX, Roof
 from geogen.osm.opening import open_map
 from tests.support.osm_maps import EAST, NAMES, NORTH, TOWN, cover_at, grid, opened, osm_elements, write_xml
 
+FILLER = ["unmapped", "open", "residential", "pier"]
 AREA = box(20, 30, 120, 94)
 LINE = LineString([(-50, 60), (250, 60)])
 
@@ -15,9 +16,7 @@ def drawn(tmp_path, geometry, text):
     """The layout of one feature, and that feature's row."""
     tags = dict(pair.split("=") for pair in text.split("|"))
     layout = opened(tmp_path, [(geometry, tags)]).layout(grid(size=140), fields=True)
-    return layout, np.flatnonzero(
-        ~np.isin(NAMES[layout.covers], ["unmapped", "open", "residential"]) & ~layout.invented
-    )[0]
+    return layout, np.flatnonzero(~np.isin(NAMES[layout.covers], FILLER) & ~layout.invented)[0]
 
 
 @pytest.mark.parametrize(
