@@ -11,7 +11,7 @@ from geogen.core.files import check_output, new_file
 from geogen.core.formats import format_of
 from geogen.core.progress import Progress, silent
 from geogen.errors import OutputError
-from geogen.imagery.opening import SceneInput, open_scene
+from geogen.imagery.opening import Names, SceneInput, open_scene
 from geogen.imagery.scene import Scene
 from geogen.jobs.view.layers import read_layer
 from geogen.jobs.view.page import MOST_PIXELS, PAGE_PIXELS, render_page, shown_parts
@@ -40,13 +40,14 @@ def view(
     other: SceneInput | None = None,
     *,
     out: str | Path,
+    bands: Names | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Page:
     """Write one HTML file that shows `raster` and works offline. With `other`, it swipes between the two.
 
     Each is a file in any format that geogen reads or writes, a folder of bands, or an xarray object.
-    A large raster is reduced, and the page says so.
+    `bands` names the bands of `raster`, where its file does not. A large raster is reduced, and the page says so.
     """
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise OutputError(f"The result is a web page. Give {Path(out).name} the ending .html.")
@@ -54,7 +55,7 @@ def view(
     path = check_output(out, overwrite=overwrite, inputs=given)
     layers, notes = [], []
     with ExitStack() as stack:
-        opened = [_open(each, stack) for each in given]
+        opened = [_open(each, names, stack) for each, names in zip(given, (bands, None), strict=False)]
         parts = shown_parts([each.grid for each in opened], [each.name for each in opened])
         for each, part in zip(opened, parts, strict=True):
             layer = read_layer(each, part, min(PAGE_PIXELS / len(given), MOST_PIXELS), progress)
@@ -75,9 +76,9 @@ def view(
     return Page(path, notes)
 
 
-def _open(given: SceneInput, stack: ExitStack) -> Scene | TileArchive:
+def _open(given: SceneInput, bands: Names | None, stack: ExitStack) -> Scene | TileArchive:
     if isinstance(given, str | PathLike) and "://" not in str(given) and format_of(Path(given)) == "PMTiles":
         return TileArchive(Path(given).expanduser())
-    scene = open_scene(given)
+    scene = open_scene(given, bands)
     stack.callback(scene.close)
     return scene

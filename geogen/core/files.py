@@ -102,9 +102,6 @@ def check_spread(image: Path, outputs: Iterable[Path], inputs: Iterable[object])
     return []
 
 
-check_geotiff = check_raster
-
-
 def check_name(name: object) -> None:
     """GDAL, SQLite and tags take only UTF-8, and Python keeps any other byte of a name as a surrogate."""
     if isinstance(name, str | os.PathLike) and re.search("[\udc80-\udcff]", text := os.fspath(name)):

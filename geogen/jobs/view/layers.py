@@ -42,13 +42,14 @@ class Layer:
     note: str = ""
 
     def picture(self, view: str) -> NDArray[np.uint8]:
-        """(4, height, width), clear in the gaps."""
+        """(4, height, width), black and clear in the gaps."""
         values = self.reduced.values
         rgba = np.empty((4, *values.shape[1:]), np.uint8)
         for row in range(0, values.shape[1], _ROWS):
             rows = values[:, row : row + _ROWS]
-            rgba[:3, row : row + _ROWS] = self.paints[view](rows)
-            rgba[3, row : row + _ROWS] = np.isfinite(rows).any(0) * np.uint8(255)
+            valid = np.isfinite(rows).any(0)
+            rgba[:3, row : row + _ROWS] = self.paints[view](rows) * valid
+            rgba[3, row : row + _ROWS] = valid * np.uint8(255)
         return rgba
 
 

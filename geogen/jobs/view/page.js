@@ -6,7 +6,8 @@ const map = L.map("map", { crs: L.CRS.Simple, attributionControl: false, zoomSna
 const extents = layers.map((layer) => L.latLngBounds(layer.bounds));
 const size = (bounds) => (bounds.getEast() - bounds.getWest()) * (bounds.getNorth() - bounds.getSouth());
 const all = L.latLngBounds(layers.flatMap((layer) => layer.bounds));
-map.fitBounds(extents.reduce((a, b) => (size(a) <= size(b) ? a : b)));
+const home = extents.reduce((a, b) => (size(a) <= size(b) ? a : b));
+map.fitBounds(home);
 map.setMaxZoom(Math.max(map.getZoom(), Math.log2(16 / Math.min(...layers.map((layer) => layer.pixel)))));
 map.setMinZoom(Math.min(map.getZoom(), map.getBoundsZoom(all)) - 1);
 if (metres) L.control.scale({ imperial: false, maxWidth: 140 }).addTo(map);
@@ -42,6 +43,12 @@ view.hidden = view.length < 2;
 swipe.addEventListener("input", refresh);
 view.addEventListener("change", show);
 map.on("move zoom viewreset resize", refresh);
-new ResizeObserver(() => map.invalidateSize()).observe(map.getContainer());
+// Until it is first used, the map fits its window, as when a phone is turned.
+let used = false;
+for (const kind of ["pointerdown", "wheel", "keydown"]) addEventListener(kind, () => (used = true), true);
+new ResizeObserver(() => {
+  map.invalidateSize();
+  if (!used) map.fitBounds(home, { animate: false });
+}).observe(map.getContainer());
 show();
 refresh();

@@ -15,8 +15,6 @@ from numpy.typing import NDArray
 from odc.geo.crs import CRS
 from odc.geo.geobox import GeoBox
 from PIL import Image
-from rasterio.enums import Resampling
-from rasterio.warp import reproject
 
 from geogen.aoi.projections import centre, ground_scale, local_crs
 from geogen.core.progress import Progress
@@ -24,6 +22,8 @@ from geogen.errors import InputError
 from geogen.jobs.view.layers import NDVI, NDVI_COLOURS, Layer
 from geogen.jobs.view.reading import LONGEST_SIDE
 from geogen.mosaic.job import Window
+from geogen.mosaic.remap import remapped
+from geogen.mosaic.windows import split
 
 PAGE_PIXELS = 20e6
 """Of all the pictures of a page together."""
@@ -131,17 +131,11 @@ def _warped(layer: Layer, view: str, grid: GeoBox) -> NDArray[np.uint8]:
     if grid is source:
         return rgba
     warped = np.zeros((4, *grid.shape.yx), np.uint8)
-    reproject(
-        rgba,
-        warped,
-        src_transform=source.affine,
-        src_crs=str(source.crs),
-        dst_transform=grid.affine,
-        dst_crs=str(grid.crs),
-        src_alpha=4,
-        dst_alpha=4,
-        resampling=Resampling.nearest if layer.classes else Resampling.cubic,
-    )
+    whole, full = Window(0, 0, *grid.shape.yx), Window(0, 0, *source.shape.yx)
+    for part in split(whole, 1024).values():
+        warped[:, *part.within(whole)] = remapped(
+            source, part.on(grid), lambda window: rgba[:, *window.within(full)], nearest=layer.classes
+        )
     return warped
 
 

@@ -1,17 +1,21 @@
 """A raster resampled to every level of web tiles that shows it."""
 
 import math
+from functools import partial
 from pathlib import Path
 
 import mercantile
+import numpy as np
 import rasterio
+from affine import Affine
+from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
-from rasterio.enums import Resampling
-from rasterio.vrt import WarpedVRT
+from rasterio.io import DatasetReader
 
 from geogen.core.progress import Progress
-from geogen.mosaic.job import Patch
-from geogen.mosaic.write.drafts import Draft
+from geogen.mosaic.job import Patch, Window
+from geogen.mosaic.remap import remapped
+from geogen.mosaic.write.drafts import Draft, ranges
 from geogen.mosaic.write.pictures import picture_of
 from geogen.mosaic.write.tiles import MAX_ZOOM, TILE, Level, write_tiles
 
@@ -40,22 +44,19 @@ def write_pyramid(draft: Draft, path: Path, progress: Progress) -> None:
 
     def draw(sheet: GeoBox) -> Patch:
         zoom = math.log2(mercantile.CE / TILE / sheet.affine.a)
-        halvings = min(math.floor(native - zoom), overviews)
-        place = {
-            "crs": str(sheet.crs),
-            "transform": sheet.affine,
-            "width": sheet.width,
-            "height": sheet.height,
-        }
-        resampling = Resampling.nearest if classes else Resampling.cubic
-        with (
-            rasterio.open(picture.path, **({"overview_level": halvings - 1} if halvings > 0 else {})) as file,
-            WarpedVRT(file, add_alpha=True, resampling=resampling, tolerance=0.01, **place) as warped,
-        ):
-            pixels = warped.read()
+        halvings = min(round(native - zoom), overviews)
+        with rasterio.open(
+            picture.path, **({"overview_level": halvings - 1} if halvings > 0 else {})
+        ) as file:
+            source = GeoBox(file.shape, grid.affine @ Affine.scale(2 ** max(halvings, 0)), grid.crs)
+            pixels = remapped(source, sheet, partial(_rgba, file), nearest=classes)
         return Patch(pixels[:3], pixels[3] > 0)
 
     write_tiles(path, levels_of(grid), draw, picture.raster.tags, progress, _degrees(grid))
+
+
+def _rgba(file: DatasetReader, part: Window) -> NDArray[np.uint8]:
+    return np.concatenate([file.read(window=ranges(part)), file.read_masks([1], window=ranges(part))])
 
 
 def _degrees(grid: GeoBox) -> tuple[float, float, float, float]:

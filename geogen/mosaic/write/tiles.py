@@ -1,6 +1,5 @@
 """A picture of the ground as Web Mercator tiles in an MBTiles or PMTiles file."""
 
-import io
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,11 +10,11 @@ from html import escape
 from pathlib import Path
 from tempfile import TemporaryFile
 
+import cv2
 import mercantile
 import numpy as np
 from affine import Affine
 from odc.geo.geobox import GeoBox
-from PIL import Image
 from pmtiles.convert import mbtiles_to_header_json
 from pmtiles.tile import zxy_to_tileid
 from pmtiles.writer import Writer
@@ -158,11 +157,10 @@ def _tiles(draw: Callable[[GeoBox], Patch | None], level: Level, sheet: Window) 
     if patch is None:
         return
     valid = np.ones(sheet[2:], bool) if patch.valid is None else patch.valid
-    rgba = np.dstack([*(patch.pixels * valid), valid * np.uint8(255)])
+    bgra = cv2.merge([*(patch.pixels[::-1] * valid), valid * np.uint8(255)])
     tiles = split(sheet, TILE)
     for row, column in sorted(tiles, key=lambda cell: zxy_to_tileid(level.zoom, cell[1], cell[0])):
         place = tiles[row, column].within(sheet)
         if valid[place].any():
-            png, picture = io.BytesIO(), Image.fromarray(rgba[place])
-            (picture.convert("RGB") if valid[place].all() else picture).save(png, "PNG", compress_level=3)
-            yield level.zoom, column, row, png.getvalue()
+            channels = bgra[place][..., : 3 if valid[place].all() else 4]
+            yield level.zoom, column, row, cv2.imencode(".png", channels)[1].tobytes()
