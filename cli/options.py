@@ -163,6 +163,7 @@ VIEWING = (
     argument("raster", str, "RASTER", "The raster to show."),
     argument("other", str, "OTHER", "A second raster of the same ground, to swipe to.", required=False),
     out("FILE", "The .html file to write."),
+    option("--bands", list[str], "NAMES", "Names the first raster's bands, in order, such as B4,B3,B2,B8."),
     OVERWRITE,
 )
 

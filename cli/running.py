@@ -30,8 +30,6 @@ def takes(*parameters: Parameter) -> Callable[[Callable[..., Report]], Callable[
             given = {name: value for name, value in values.items() if value is not None}
             try:
                 check_text(given.values())
-                if len(given.get("osm", ())) == 1:  # UNTIL open_map takes lists
-                    given["osm"] = given["osm"][0]
                 with reporting() as progress:
                     report = command(**given, progress=progress)
             except (Exception, KeyboardInterrupt) as error:

@@ -141,6 +141,7 @@ VIEW = Command(
     (
         Raster("INPUT", None, "Raster", "A raster file.", required=True, repeatable=True),
         Raster("OTHER", None, "Raster to swipe to", "Of the same ground.", repeatable=True),
+        Text(BANDS.name, BANDS.flag, "Names of the first raster's bands", BANDS.help, advanced=True),
         OVERWRITE,
     ),
     "Page",
