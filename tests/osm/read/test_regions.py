@@ -1,6 +1,7 @@
 """A large extract is read by region, and must draw as it does when read whole."""
 
 import numpy as np
+import osmium
 import pytest
 import shapely
 from odc.geo.geobox import GeoBox
@@ -8,6 +9,7 @@ from shapely import LineString, box
 
 from geogen.osm.opening import open_map
 from geogen.osm.read import files
+from geogen.osm.read.extracts import cataloguing
 from tests.support.osm_maps import TOWN, cover_at, cover_names, grid, osm_elements, write_xml
 
 KM = 1000
@@ -37,6 +39,7 @@ PLACES = {
 @pytest.fixture(autouse=True)
 def every_extract_is_large(monkeypatch):
     monkeypatch.setattr(files, "_LARGE_EXTRACT", 0)
+    monkeypatch.setattr(cataloguing, "_LARGE_BYTES", 0)
 
 
 @pytest.mark.parametrize("broken_coast", [False, True])
@@ -55,6 +58,17 @@ def test_a_window_beyond_the_region_reads_its_own(tmp_path):
     source = open_map(grid(), osm=write_xml(tmp_path / "map.osm", osm_elements(PROVINCE)))
     assert not len(source.data.mapped.index.features([(0, 0, 13.5, 49.4)]))
     assert cover_at(source, -35 * KM, -35 * KM) == "water"
+
+
+def test_a_pbf_may_have_its_ways_before_its_nodes(tmp_path):
+    with osmium.SimpleWriter(path := tmp_path / "unsorted.pbf") as writer:
+        osmium.apply(write_xml(tmp_path / "map.osm", osm_elements(TOWN)[::-1]), writer)
+    source = open_map(grid(), osm=path)
+    assert [cover_at(source, *place) for place in [(30, 130), (20, 20), (80, 175)]] == [
+        "building",
+        "water",
+        "hedge",
+    ]
 
 
 def test_the_coast_of_one_file_floods_the_ground_of_another(tmp_path):
