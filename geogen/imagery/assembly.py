@@ -117,7 +117,7 @@ def from_stack(
         parts = {str(days[part[0].index]): part for part in split(bands, lambda band: days[band.index])}
     scenes = []
     for label, part in parts.items():
-        tags = ({"ACQUISITION_DATE": label} if len(parts) > 1 else {}) | dict(source.tags)
+        tags = ({"ACQUISITION_DATE": label} if label else {}) | dict(source.tags)
         name = f"{source.name} ({label})" if label else source.name
         scenes.append(recognise(Scene(name, beside, tuple(part), tags, label), names))
     return scenes

@@ -13,7 +13,7 @@ from rasterio.io import DatasetReader
 
 from geogen.errors import InputError
 
-# Threads cannot share `catch_warnings`, and such a file gets a message of its own.
+# Threads undo each other's `catch_warnings`. Such a file gets a message of its own.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__name__)
 
 
@@ -36,9 +36,10 @@ class RasterFile:
             with self._lock, rasterio.Env(**self._settings()):
                 address = self._current_address()
                 if self._dataset is None or address != self._opened_at:
-                    self._dataset = DatasetReader(
-                        address, driver=self.drivers, sharing=False, **self._open_options
-                    )
+                    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+                        self._dataset = DatasetReader(
+                            address, driver=self.drivers, sharing=False, **self._open_options
+                        )
                     self._opened_at = address
                 yield self._dataset
         except (RasterioError, CPLE_BaseError) as error:

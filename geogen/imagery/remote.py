@@ -25,7 +25,7 @@ _GDAL_OPTIONS = {
     "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/",
 }
 _COPERNICUS = {"AWS_S3_ENDPOINT": "eodata.dataspace.copernicus.eu", "AWS_VIRTUAL_HOSTING": "FALSE"}
-_MISSING = re.compile(r"(?i)HTTP[a-z :]*(404|410)\b|does not exist|no such (file|key)")
+_NO_SUCH_KEY = re.compile(r"(?i)\b404\b|does not exist|no such (file|key)")
 
 
 class MissingFile(SourceError):
@@ -43,21 +43,33 @@ class WebFile(RasterFile):
         super().__init__(f"/vsicurl/{url}", self.place.name)
 
     def version(self) -> str:
-        """GDAL tells neither the server's reason for a refusal nor the file's version, so ask ourselves."""
-        with (
-            web.reaching("The scene's server", self.url),
-            web.session() as client,
-            client.get(self.url, headers={"Range": "bytes=0-0"}, stream=True) as reply,
-        ):
-            if not reply.ok:
-                raise self.failure(web.reason(reply))
-            if reply.status_code != 206:
-                raise self.failure("the server does not send parts of a file")
-            return ";".join(reply.headers.get(key, "") for key in ("ETag", "Last-Modified", "Content-Range"))
+        """GDAL tells neither the file's version nor the server's reason for a refusal, so ask ourselves."""
+        return self._ask(self.url, retries=3)
 
     def failure(self, cause: str) -> Exception:
+        if self.url.startswith("s3://"):
+            return self._error(cause, missing=bool(_NO_SUCH_KEY.search(cause)))
+        try:
+            self._ask(self._current_address().removeprefix("/vsicurl/"), retries=0)
+        except SourceError as refusal:
+            return refusal
+        return self._error(cause)
+
+    def _ask(self, url: str, retries: int) -> str:
+        with (
+            web.reaching(f"{self.name} cannot be read: its server", url, self._next_step),
+            web.session(retries) as client,
+            client.get(url, headers={"Range": "bytes=0-0"}, stream=True) as reply,
+        ):
+            if not reply.ok:
+                raise self._error(web.reason(reply), missing=reply.status_code in (404, 410))
+            if reply.status_code != 206:
+                raise self._error("the server does not send parts of a file")
+            return ";".join(reply.headers.get(key, "") for key in ("ETag", "Last-Modified", "Content-Range"))
+
+    def _error(self, cause: str, missing: bool = False) -> SourceError:
         plain = re.sub(r"\S*(://|\?)\S+", "the file", cause).rstrip(". ")  # GDAL quotes the query string
-        kind = MissingFile if _MISSING.search(plain) else SourceError
+        kind = MissingFile if missing else SourceError
         return kind(f"{self.name} cannot be read from {web.host(self.url)} ({plain}). {self._next_step}")
 
     def _settings(self) -> dict[str, Any]:

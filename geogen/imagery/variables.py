@@ -52,6 +52,16 @@ def is_container(path: Path) -> bool:
     return path.name.lower().endswith((*NETCDF_SUFFIXES, ".zarr.zip"))
 
 
+class _Top(RasterFile):
+    def failure(self, cause: str) -> Exception:
+        if "not recognized" not in cause:
+            return super().failure(cause)
+        return InputError(  # GDAL says the same of both
+            f"{self.name} holds no variable with rows and columns, or is cut short. "
+            "Give a whole file with the scene's bands."
+        )
+
+
 class Container:
     def __init__(self, path: Path) -> None:
         check_name(path)
@@ -63,7 +73,7 @@ class Container:
                 self._inside = min(marks, key=len, default="").rpartition("/")[0]
             self.address = f"/vsizip/{{{path}}}/{self._inside}".rstrip("/")
         options = {"LIST_ALL_ARRAYS": "YES"} if self.is_zarr else {}
-        with closing(RasterFile(self.address, path.name, **options)) as top, top.opened() as file:
+        with closing(_Top(self.address, path.name, **options)) as top, top.opened() as file:
             self.variables, self._tags = _listed(file.tags(ns="SUBDATASETS")), file.tags()
             if file.count and (name := file.tags(1).get("NETCDF_VARNAME")):
                 further = self._tags.get("NETCDF_DIM_EXTRA")

@@ -167,7 +167,7 @@ def test_catalogues_that_cannot_serve(server, tmp_path):
     with pytest.raises(SourceError, match="has no imagery of the box"):
         build(f"{server.url}/collections/orthos", tmp_path, bbox="2.3,48.8,2.31,48.81")
     server.fault = lambda request: 500 if request.path.endswith(".tif") else None
-    with pytest.raises(SourceError, match=r"Could not read ortho\.tif"):
+    with pytest.raises(SourceError, match=r"ortho\.tif cannot be read"):
         build(f"{server.url}/collections/orthos", tmp_path, **BOX)
     assert not list(tmp_path.iterdir())
 

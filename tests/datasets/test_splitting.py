@@ -88,3 +88,11 @@ def test_trimming_keeps_whole_coarse_pixels_and_most_of_the_ground(gaps, height,
     else:
         assert all(edge % 4 == 0 for span in box for edge in (span.start, span.stop))
         assert valid[box].sum() >= 0.9 * valid.sum() - 6 * (height + width)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.3, 0.5, 1])
+def test_a_small_region_is_split_near_the_share_asked_for(tmp_path, share):
+    km2 = build(
+        write_sheet(tmp_path / "a.tif", landscape(512), placed(2.5)), tmp_path, val_share=share
+    ).build["km2"]
+    assert km2["val"] / sum(km2.values()) == pytest.approx(share, abs=0.06)

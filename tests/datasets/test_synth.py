@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import shapely
 from affine import Affine
+from PIL import Image
 
 import geogen
 from geogen.core.landcover import COVER_INDEX
@@ -112,3 +113,30 @@ def test_a_packed_copy_is_smaller_and_exact_where_it_is_scored(build, tmp_path):
     assert sizes[1] < sizes[0] / 2
     with_maps = pack(whole, out=tmp_path / "packed", keep_maps=True, overwrite=True)
     assert np.array_equal(with_maps.read(record).map, before.map)
+
+
+def test_streets_get_no_invented_houses(build):
+    streets = [
+        (shapely.LineString([(0, -y), (SIDE, -y)]), {"highway": "residential"}) for y in range(60, SIDE, 90)
+    ]
+    dataset = build([(FOREST[0], {"landuse": "residential"}), *streets], val_share=0)
+    assert not any(
+        (chip_covers(dataset.read(r).layout) == COVER_INDEX["building"]).any() for r in dataset.chips
+    )
+
+
+def test_imagery_with_no_map(tmp_path):
+    sheet = write_sheet(tmp_path / "ortho.tif", landscape(448), placed(1))
+    for number in range(4):
+        (tmp_path / "plain").mkdir(exist_ok=True)
+        Image.fromarray(np.moveaxis(landscape(153, seed=number), 0, -1)).save(
+            tmp_path / f"plain/{number}.jpg"
+        )
+    with pytest.raises(InputError, match="--res"):
+        geogen.dataset("synth", imagery=tmp_path / "plain", no_map=True, out=tmp_path / "set")
+    for imagery, res, crs in ((sheet, None, True), (tmp_path / "plain", 1, False)):
+        made = geogen.dataset(
+            "synth", imagery=imagery, no_map=True, res=res, out=tmp_path / "set", overwrite=True
+        )
+        assert made.records("train") and made.records("val") and "OpenStreetMap" not in str(made.credits)
+        assert all(made.read(record).layout is None and bool(record.crs) == crs for record in made.chips)

@@ -79,11 +79,12 @@ def find_sites(
             yield Site(lattice_over(outline.bounds, res), _layers(members), split, outline, area)
 
 
-def divide(sites: Sequence[Site]) -> list[Cell]:
+def divide(sites: Sequence[Site], val_share: float) -> list[Cell]:
     """Cells of whole tiles. Little ground gets small cells, so that a fair share can be held out."""
     tiles = CHIP // TILE
     if to_split := sum(site.pixels for site in sites if site.split is None) / TILE**2:
         tiles = min(tiles, max(int(math.sqrt(to_split / FEWEST_CELLS)), 2 if to_split > 16 else 1))
+        tiles = min(tiles, max(1, int(math.sqrt(1.1 * val_share * to_split))))  # one cell is not too much
     return [cell for number, site in enumerate(sites) for cell in _cells(site, number, tiles)]
 
 

@@ -40,7 +40,7 @@ def build_chips(
         elif cut.box:
             kept.append((cell, cut))
     needed = 2 if +dropped and cells[0].split is None else 1
-    if sum(cell.split != "val" for cell, _ in kept) < needed:
+    if sum(cell.split != "val" or val_share == 1 for cell, _ in kept) < needed:
         raise nothing_left("The imagery", dropped)
     if {cell.split for cell in cells} != {cell.split for cell, _ in kept}:
         raise nothing_left("The validation imagery", dropped)
@@ -58,7 +58,7 @@ def build_chips(
             records.append(record)
             used[record.split] += cut.valid - sum(cleared.values())
             shifts |= {record.id: cut.shift} if cut.shift else {}
-    if not used["train"]:
+    if not used["train"] and val_share < 1:
         raise nothing_left("The imagery", dropped)
 
     used_km2, dropped_km2 = (

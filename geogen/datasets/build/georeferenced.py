@@ -11,7 +11,7 @@ from geogen.datasets.build.chips import build_chips
 from geogen.datasets.build.cells import divide
 from geogen.datasets.build.cutting import Cutter
 from geogen.datasets.folder import Dataset
-from geogen.datasets.build.ground import check_placed, check_size, choose_sites
+from geogen.datasets.build.ground import check_placed, check_real, check_size, choose_sites
 from geogen.datasets.build.maps import open_maps
 from geogen.datasets.build.request import DEFAULT_RES, Request
 from geogen.datasets.build.scenes import fetched_scenes, paired, pixel_metres
@@ -56,7 +56,7 @@ def build(request: Request, area: Area | None, out: Path, overwrite: bool, progr
                 opened.callback(each.close)
             reader = opened.enter_context(closing(SheetReader(sheets)))
             cutter = Cutter(request.task, request.name, res, reader, maps, scenes)
-            records, account = build_chips(cutter, divide(sites), request.val_share, draft, progress)
+            records, account = build_chips(cutter, divide(sites, request.val_share), request.val_share, draft, progress)
         own = [sheet.credit or f"Imagery from {part.description}" for part in parts for sheet in part.sheets]
         credits = [
             *(request.credits or own),
@@ -77,6 +77,7 @@ def _open_parts(request: Request, area: Area | None, res: float) -> list[Imagery
     if request.val is not None:
         parts.append(open_imagery(request.val, None, res, unplaced))
     for part in parts:
+        check_real(part)
         check_placed(part, needs_no_place, request.res)
     return parts
 

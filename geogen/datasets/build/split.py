@@ -1,5 +1,6 @@
 """Holding out blocks of ground for validation, and keeping training away from them."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -37,20 +38,34 @@ def hold_out(chips: Sequence[Candidate], share: float) -> set[int]:
     tokens = [max(chips[index].tokens for index in block) for block in blocks]
     # Slivers at the edge would be held out for little to score.
     enough = min(max(tokens), max(FEWEST_TOKENS, float(np.median(tokens))))
-    ranked = sorted(
-        (number for number, count in enumerate(tokens) if count >= enough),
-        key=lambda number: chips[blocks[number][0]].texture,
-    )
-    sizes = [sum(chips[index].valid for index in block) for block in blocks]
-    most = min(len(ranked), len(blocks) - 1)
-    count = min(most, max(1, round(share * sum(sizes) / np.mean([sizes[number] for number in ranked]))))
-    while True:
-        chosen = [ranked[int((rank + 0.5) * len(ranked) / count)] for rank in range(count)]
-        if not 0 < sum(tokens[number] for number in chosen) < FEWEST_TOKENS or count >= min(
-            most, len(blocks) / 3
-        ):
-            return {index for number in chosen for index in blocks[number]}
-        count += 1
+    ranked = [number for number, count in enumerate(tokens) if count >= enough]
+    if sum(chips[index].valid for number in ranked for index in blocks[number]) < share * sum(c.valid for c in chips):
+        ranked = list(range(len(blocks)))
+    ranked.sort(key=lambda number: chips[blocks[number][0]].texture)
+    shapes = np.array([footprint(chip.grid) if chip.grid.crs else shapely.Polygon() for chip in chips])
+    sizes = np.array([chip.valid for chip in chips])
+
+    def spread(count: int) -> set[int]:
+        ranks = (int((rank + 0.5) * len(ranked) / count) for rank in range(count))
+        return {index for rank in ranks for index in blocks[ranked[rank]]}
+
+    def excess(chosen: set[int]) -> float:
+        """Over `share`, of what is left once training has kept its distance."""
+        held = sorted(chosen)
+        kept = sizes * (1 - ValidationGround([chips[index].grid for index in held]).shares_near(shapes))
+        kept[held] = sizes[held]
+        return float(sizes[held].sum() / kept.sum()) - share
+
+    counts = range(1, min(len(ranked), len(blocks) - 1) + 1)
+    above = bisect_left(counts, 0, key=lambda count: excess(spread(count)))
+    best = min(map(spread, counts[max(above - 1, 0) : above + 1]), key=lambda chosen: abs(excess(chosen)))
+    # In a small region one whole block is a large step, and those at its edge make up the difference.
+    for block in sorted(blocks, key=lambda block: -sizes[block].sum()):
+        if (short := excess(best)) > -share / 5:
+            break
+        if abs(excess(best | set(block))) < -short:
+            best |= set(block)
+    return best
 
 
 def _blocks(chips: Sequence[Candidate]) -> list[list[int]]:
@@ -67,6 +82,14 @@ class ValidationGround:
     def __init__(self, grids: Sequence[GeoBox]) -> None:
         self._shapes = [footprint(grid.pad(BUFFER)) for grid in grids if grid.crs is not None]
         self._index = shapely.STRtree(self._shapes)
+
+    def shares_near(self, shapes: NDArray[np.object_]) -> NDArray[np.float64]:
+        """How much of each footprint lies in it."""
+        shares = np.zeros(len(shapes))
+        for number, shape in enumerate(shapes):
+            if len(hits := self._index.query(shape)):
+                shares[number] = (shape & shapely.union_all(self._index.geometries[hits])).area / shape.area
+        return shares
 
     def near(self, grid: GeoBox) -> NDArray[np.bool_]:
         hits = self._index.query(footprint(grid), "intersects") if grid.crs is not None else []

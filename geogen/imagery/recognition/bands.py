@@ -66,6 +66,10 @@ class _Recognition:
 
     def _find_classes(self, assumed: bool) -> None:
         seen, at_end = [], True
+        factors = (band.repeat.factor if band.repeat else 1 for band in self._bands)
+        alike = list(map(looks_like_classes, self._samples, factors))
+        if len(alike) > 2 and all(alike) and self._samples[0].quantile(1) > 255:  # a scene of flat fields
+            alike = [False] * len(alike)
         for index, band in reversed(list(enumerate(self._bands))):
             sample, suggested = self._samples[index], is_layer(band.info.name) or band.id == CLASSES
             if band.info.categorical or (suggested and band.id not in SPECTRAL):
@@ -77,12 +81,7 @@ class _Recognition:
                 or (index + 1 in naming.USUAL_COUNTS and sample.distinct.size < 2)
             )
             open_question = suggested or not (band.id or in_stack or is_index(band.info.name))
-            repeat = band.repeat.factor if band.repeat else 1
-            if (
-                open_question
-                and band.info.colour not in COLOURS.values()
-                and looks_like_classes(sample, repeat)
-            ):
+            if open_question and band.info.colour not in COLOURS.values() and alike[index]:
                 self._set_classes(index, CLASSES if self._is_scene_classes(index) else None)
                 seen.append(index)
             else:

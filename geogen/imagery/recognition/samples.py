@@ -83,7 +83,7 @@ def _without_fills(patches: list[tuple[Window, NDArray[np.float64]]], source: So
     rest = np.setdiff1d(raw.distinct, list(fills))
     if rest.size > 24:
         lowest, highest = rest[0], rest[-1]
-        if lowest < 0 and rest[1] - lowest > (highest - rest[1]) / 2 and raw.values[3] <= lowest:
+        if lowest < 0 and rest[1] - lowest > (highest - rest[1]) / 2 and (raw.values == lowest).sum() > 8:
             fills.add(float(lowest))
         for corner in _corners(patches, source):
             value = float(corner.flat[0])

@@ -27,6 +27,8 @@ def looks_like_classes(sample: Sample, repeat: int) -> bool:
         return distinct.size <= 12
     if distinct[0] >= 0 and distinct[-1] <= 20:
         return True
+    if (np.unique_counts(sample.values).counts <= repeat**2).mean() > 0.25:  # pixels that mix two grounds
+        return False
     steps = np.concatenate([np.diff(pixels[:, ::repeat]).ravel() for _, pixels in sample.patches])
     patchy = (steps == 0).sum() > (np.abs(steps) > 0).sum()
     return distinct.size == 1 or bool(np.median(np.diff(distinct)) > 1 and (distinct.size <= 12 or patchy))
@@ -97,7 +99,7 @@ class Light:
         if dtype.kind == "f" and scale < 0.02 and 0 < typical < 2:  # the tags outlived their use
             scale, offset = 1, 0
         if scale < 0.02 and (dtype.itemsize > 1 or has_code(band.info.name)):
-            span = WHITE_REFLECTANCE / scale
+            span = round(WHITE_REFLECTANCE / scale, 6)
         elif dtype.kind == "u" and "(raw)" in band.source.name.lower():  # Copernicus Browser fills the type
             return 0, WHITE_REFLECTANCE * np.iinfo(dtype).max
         elif dtype.itemsize == 1 or self._is_picture():

@@ -69,7 +69,14 @@ def _tiles(given: str | Path, area: Area | None, res: float) -> Imagery:
     tiles = open_tiles(given, lattice_over(area.degrees if area else bounds, res))
     corners = (*mercantile.xy(*bounds[:2]), *mercantile.xy(*bounds[2:]))
     grid = GeoBox.from_bbox(corners, "EPSG:3857", resolution=mercantile.CE / 256 / 2**tiles.zoom)
-    sheet = Sheet(tiles, store.description, f"{store.fingerprint} {tiles.zoom}", grid, credit=store.credit)
+    sheet = Sheet(
+        tiles,
+        store.description,
+        f"{store.fingerprint} {tiles.zoom}",
+        grid,
+        credit=store.credit,
+        generated=store.generated,
+    )
     return Imagery([sheet], store.description)
 
 

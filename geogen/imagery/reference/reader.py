@@ -14,6 +14,7 @@ from rasterio.enums import ColorInterp, Resampling
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
+from geogen.imagery.reference import collars
 from geogen.imagery.reference.sheets import Sheet
 from geogen.imagery.sources import FileSource
 from geogen.imagery.tiles.reader import Tiles
@@ -25,9 +26,6 @@ _ANY_CRS = "EPSG:3857"
 """GDAL wants one, though both sides of a warp are already in the sheet's coordinates."""
 OPEN_FILES = 16
 USUAL_WHITES = (1, 255, 1023, 2047, 4095, 65535)
-PURE = 1.5 / 255
-BLANK_CORE = 48
-"""A square this wide of pure black or white is filler, not ground."""
 
 
 class SheetReader:
@@ -81,7 +79,7 @@ class SheetReader:
         self._keep_open(sheet.source)
         bands /= self._whites[sheet.dtype]
         if self._filler:
-            valid &= ~_filler(bands[:3], window, sheet.grid)
+            valid &= ~self._collar(sheet, window, step, bands[:3], valid)
         source = _premultiplied(bands, valid)
         place = sheet.grid.transform @ Affine.translation(window.col_off, window.row_off)
         place @= Affine.scale(window.width / shape[1], window.height / shape[0])
@@ -100,6 +98,28 @@ class SheetReader:
             resampling=Resampling.average if density > 1.1 else Resampling.cubic,
         )
         return part
+
+    def _collar(
+        self, sheet: Sheet, window: Window, step: int, visible: Pixels, valid: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
+        assert isinstance(sheet.source, FileSource)
+        wide, shape = window, valid.shape
+        if collars.may_be_cut(visible):
+            reach = step * collars.REACH
+            wide = Window(
+                window.col_off - reach,
+                window.row_off - reach,
+                window.width + 2 * reach,
+                window.height + 2 * reach,
+            )
+            wide = wide.crop(*sheet.grid.shape.yx)
+            wide_shape = math.ceil(wide.height / step), math.ceil(wide.width / step)
+            visible, valid = _read(sheet.source, sheet.bands[:3], wide, wide_shape)
+            visible /= self._whites[sheet.dtype]
+        (top, bottom), (left, right) = wide.toranges()
+        at_edges = top == 0, bottom == sheet.grid.height, left == 0, right == sheet.grid.width
+        row, column = int(window.row_off - top) // step, int(window.col_off - left) // step
+        return collars.find_collar(visible, ~valid, at_edges)[row:, column:][: shape[0], : shape[1]]
 
     def _keep_open(self, source: FileSource) -> None:
         """Its decoded blocks serve the next chip too."""
@@ -155,30 +175,6 @@ def _read(
         colours = np.array(list(palette.values()), np.float32).T.take(stored[0], axis=1, mode="clip")
         return colours[:3], valid & (colours[3] > 127)
     return np.where(valid, bands, 0), valid
-
-
-def _filler(visible: Pixels, window: Window, sheet: GeoBox) -> NDArray[np.bool_]:
-    """Undeclared nodata: pure black or white that is very wide, or runs along the sheet's edge."""
-    darkest, brightest = visible.min(axis=0), visible.max(axis=0)
-    blank = (brightest < PURE) | ((darkest > 1 - PURE) & (brightest - darkest < PURE))
-    if blank.sum() < BLANK_CORE:
-        return np.zeros_like(blank)
-    pixels = blank.astype(np.uint8)
-    seeds = _eroded(pixels, BLANK_CORE, BLANK_CORE)
-    (top, bottom), (left, right) = window.toranges()
-    for row in [0] * (top == 0) + [-1] * (bottom == sheet.height):
-        seeds[row] |= _eroded(pixels[row][None], 1, BLANK_CORE)[0]
-    for column in [0] * (left == 0) + [-1] * (right == sheet.width):
-        seeds[:, column] |= _eroded(pixels[:, column][None], 1, BLANK_CORE)[0]
-    labels = cv2.connectedComponents(pixels)[1]
-    filler = np.isin(labels, np.unique(labels[seeds])).astype(np.uint8)
-    # Compression and resampling smear the filler into its neighbours.
-    return cv2.dilate(filler, np.ones((5, 5), np.uint8)).astype(bool)
-
-
-def _eroded(pixels: NDArray[np.uint8], height: int, width: int) -> NDArray[np.bool_]:
-    kernel = np.ones((height, width), np.uint8)
-    return cv2.erode(pixels, kernel, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)).astype(bool)
 
 
 def _white(sheets: Sequence[Sheet]) -> float:

@@ -18,7 +18,7 @@ from geogen.aoi.projections import ELLIPSOID, WGS84, read_crs
 from geogen.errors import InputError
 from geogen.imagery.sentinel2.bands import VISIBLE, band_id
 from geogen.imagery.sentinel2.product import find_date
-from geogen.imagery.sources import FileSource
+from geogen.imagery.sources import FileSource, is_generated
 from geogen.imagery.tiles.reader import Tiles
 
 log = logging.getLogger("geogen")
@@ -45,6 +45,7 @@ class Sheet:
     dtype: str = "uint8"
     day: Day = UNDATED
     credit: str = ""
+    generated: bool = False
 
     @cached_property
     def footprint(self) -> shapely.Polygon:
@@ -98,7 +99,17 @@ def sheet_of(source: FileSource, name: str) -> Sheet:
         source.dtypes[0],
         day.timetuple()[:3] if day else UNDATED,
         source.tags.get("TIFFTAG_COPYRIGHT", ""),
+        _holds_generated(source),
     )
+
+
+def _holds_generated(source: FileSource) -> bool:
+    """A VRT has none of the tags of the files that it joins."""
+    joined = source.parts[1:] if source.name.lower().endswith(".vrt") else []
+    rasters = (
+        part for part in joined if part.suffix.lower() in (*RASTERS, *PICTURES, ".vrt") and part.is_file()
+    )
+    return is_generated(source.tags) or any(_holds_generated(FileSource(part)) for part in rasters)
 
 
 def find_sheets(path: Path, keep_unplaced: bool) -> list[Sheet]:
@@ -139,13 +150,12 @@ def _strays(sheets: list[Sheet], keep_unplaced: bool) -> set[str]:
     any_colour = any(map(_is_colour, sheets))
 
     def is_stray(sheet: Sheet) -> bool:
-        assert isinstance(sheet.source, FileSource)
         name = PurePosixPath(sheet.name)
         among_placed = name.parent in folders if keep_unplaced else bool(folders)
         return (
             (not sheet.grid.crs and among_placed and name.suffix.lower() in previews)
             or (any_colour and not _is_colour(sheet))
-            or sheet.source.tags.get("GENERATED") == "yes"
+            or sheet.generated
         )
 
     stray = {sheet.name for sheet in sheets if is_stray(sheet)}

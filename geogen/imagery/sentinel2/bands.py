@@ -57,6 +57,7 @@ _LAYER = _words(
     # Plain words count only at the end, since "cloud-free composite" names a picture.
     r"|((cloud)?mask|quality|class(es|ification)?|labels?|land_?cover|clouds?|probability)$"
 )
+_AFTER_A_NAME = re.compile(r"(?i)\d\d+|band|mean|median|mosaic|composite|sr|clip(ped)?|crop(ped)?|raw")
 _WITHOUT = _words(r"no|non|without|less|minus|masked|free|removed?")
 _INDEX = _words(r"[gm]?nd[a-z]{1,3}i|ndre\d?|nbr2?|nd|bsi")
 _SIGNED = _words(r"[a-z]{0,2}savi2?|evi2?|dnbr|arvi|vari|diff(erence)?|change|anomaly|dem|elevation|vv|vh")
@@ -106,7 +107,7 @@ def band_in_file_name(stem: str) -> str | None:
         derived = is_index(after) or (len(codes) > 1 and is_index(stem))
         return None if _ABOUT_A_BAND.search(beside) or is_layer(after) or derived else codes[-1]
     words = re.findall(r"[^\W_]+", re.sub(r"[\W_]\d0m$", "", stem))
-    while words and words[-1].isdecimal() and len(words[-1]) > 1:  # a date after it
+    while words and _AFTER_A_NAME.fullmatch(words[-1]):
         words.pop()
     endings = ("_".join(words[start:]) for start in range(len(words)))
     return next((ending for ending in endings if ending.lower().replace("_", "") in _COMMON), None)

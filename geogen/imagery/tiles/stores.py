@@ -15,6 +15,7 @@ import mercantile
 from geogen.core import web
 from geogen.core.files import file_stamp
 from geogen.errors import InputError, SourceError
+from geogen.imagery.sources import is_generated
 
 _PLACEHOLDER = re.compile(r"(?:\{|%7B)(.*?)(?:\}|%7D)", re.IGNORECASE)
 _OSM_HOSTS = re.compile(r"(.*\.)?tile\.(openstreetmap|osm)\.org\.?")
@@ -26,6 +27,7 @@ class MBTiles:
     path: Path
     zooms: tuple[int, ...]
     credit: str
+    generated: bool
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -37,9 +39,8 @@ class MBTiles:
         zooms = tuple(zoom for (zoom,) in _query(path, "SELECT DISTINCT zoom_level FROM tiles ORDER BY 1"))
         if not zooms:
             raise InputError(f"{path} holds no tiles. Export it again.")
-        return cls(
-            path, zooms, dict(_query(path, "SELECT name, value FROM metadata")).get("attribution") or ""
-        )
+        metadata = dict(_query(path, "SELECT name, value FROM metadata"))
+        return cls(path, zooms, metadata.get("attribution") or "", is_generated(metadata))
 
     @property
     def description(self) -> str:
@@ -71,6 +72,7 @@ class TileServer:
     template: str = field(repr=False)
     zooms: ClassVar[tuple[int, ...]] = tuple(range(25))
     credit: ClassVar[str] = ""
+    generated: ClassVar[bool] = False
 
     @classmethod
     def open(cls, template: str) -> Self:

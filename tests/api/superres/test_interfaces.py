@@ -58,8 +58,6 @@ def test_arrays_of_any_layout(scene):
     assert flipped.rio.transform().e == 5
     with pytest.raises(InputError, match="unevenly"):
         geogen.superres(given.isel(x=[0, 1, 2, 9]))
-    with pytest.raises(InputError, match="several scenes"):
-        geogen.superres(given.expand_dims(time=2))
     with pytest.raises(InputError, match="no scene"):
         geogen.superres(given.values)
 
@@ -83,7 +81,7 @@ def test_several_scenes_go_beside_their_inputs_or_into_a_folder(tmp_path, scene)
     with pytest.raises(OutputError, match="2 scenes"):
         geogen.superres([tmp_path / "bands", scene], out=tmp_path / "one.tif")
     with pytest.raises(OutputError, match="both be written"):
-        geogen.superres([scene, write(tmp_path / "other" / scene.name, ground())], out=tmp_path / "new")
+        geogen.superres([scene, write(scene.with_suffix(".tiff"), ground())], out=tmp_path / "new")
 
 
 def test_a_dry_run_writes_nothing_and_needs_no_torch(scene):

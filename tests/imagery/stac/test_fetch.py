@@ -197,11 +197,11 @@ def test_nothing_usable_is_a_plain_error(stac, fetch, tmp_path, tile, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("fault", [403, 404, 503, "cut"])
+@pytest.mark.parametrize("fault", [403, 503, "cut"])
 def test_a_failure_halfway_leaves_nothing_and_a_second_run_succeeds(stac, fetch, tmp_path, fault):
     stac.add(grid=tile_grid(size=360))
     stac.fault = lambda request: fault if "B08" in request.path and request.method == "GET" else None
-    with pytest.raises(SourceError, match=r"Could not read B08\.tif from 127"):
+    with pytest.raises(SourceError, match=r"B08\.tif cannot be read from 127"):
         fetch()
     assert not list(tmp_path.glob("scene*"))
     assert sum("B08" in request.path for request in stac.requests) < 20
@@ -214,7 +214,7 @@ def test_a_failure_after_the_header_is_no_hole_in_the_scene(stac, fetch):
     stac.fault = lambda request: (
         None if request.headers.get("Range", "bytes=0-").startswith("bytes=0-") else 500
     )
-    with pytest.raises(SourceError, match=r"Could not read B04\.tif"):
+    with pytest.raises(SourceError, match=r"B04\.tif cannot be read"):
         fetch(bands="B04", bbox=(500_100, 4_994_100, 506_000, 5_000_000))
 
 
@@ -262,3 +262,15 @@ def test_the_command_and_its_dry_run(stac, tmp_path):
     done = json.loads(subprocess.check_output([*command, "--out", out, "--json"]))
     assert (done["output"], done["transform"]) == (str(out), plan["transform"])
     assert out.exists()
+
+
+@pytest.mark.parametrize("band", ["SCL", "B03"])
+def test_an_item_whose_files_are_gone_is_passed_over(stac, fetch, caplog, band):
+    clear, cloudy = stac.add("2024-06-15"), stac.add("2024-06-10", cloud=np.s_[:15])
+    del stac.files[f"/files/{clear['id']}/{band}.tif"]
+    scene = fetch()
+    assert scene.tags()["ACQUISITION_DATE"] == "2024-06-10" and worst_error(scene) < 1e-6
+    assert f"missing from the server: {clear['id']}" in caplog.text
+    del stac.files[f"/files/{cloudy['id']}/{band}.tif"]
+    with pytest.raises(SourceError, match="files are missing from the server"):
+        fetch()
