@@ -39,7 +39,7 @@ def write_scene(path: Path, side: int) -> None:
 
 
 def write_stack(path: Path, four_bands: Path) -> None:
-    """A scene with mixes of its bands added as the coarse ones, repeated onto its grid as exports have them."""
+    """A scene with mixes of its bands as the coarse ones, repeated onto its grid as in exports."""
     with rasterio.open(four_bands) as file:
         bands, profile = list(file.read()), file.profile | {"count": len(BANDS) + len(COARSE)}
     height, width = bands[0].shape

@@ -18,19 +18,23 @@ _BROAD = 8
 """The sigma, in output pixels, beyond which colours are the scene's."""
 _FURTHEST = 4
 """A larger shift, in output pixels, means that the ground is too plain to align."""
-_DARKEST = 1e-3
+_FAINTEST = 1e-3
 
 
 def matched(reference: Floats, valid: Mask, bicubic: Floats) -> Floats:
     """The reference moved onto the scene's bicubic enlargement, and given its broad colours."""
     reference = np.where(valid[..., None], reference, bicubic)
     greys = (image[..., :3].mean(2) for image in (bicubic, reference))
-    details = (grey - gaussian_filter(grey, _BROAD) for grey in greys)
-    offset = phase_cross_correlation(*details, upsample_factor=10, normalization=None)[0]
-    if np.abs(offset).max() <= _FURTHEST:
+    details = [grey - gaussian_filter(grey, _BROAD) for grey in greys]
+    if all(np.ptp(detail) > _FAINTEST for detail in details) and (offset := _offset(*details)).any():
         reference = np.dstack([shift(band, offset, mode="nearest") for band in reference.transpose(2, 0, 1)])
     wanted, had = (gaussian_filter(image, _BROAD, axes=(0, 1)) for image in (bicubic, reference))
-    return np.asarray(reference * wanted / np.maximum(had, _DARKEST), np.float32)
+    return np.asarray(reference * wanted / np.maximum(had, _FAINTEST), np.float32)
+
+
+def _offset(fixed: Floats, moving: Floats) -> Floats:
+    found = phase_cross_correlation(fixed, moving, upsample_factor=10, normalization=None)[0]
+    return np.asarray(found * (np.abs(found).max() <= _FURTHEST), np.float32)
 
 
 def displayed(image: Floats) -> Floats:

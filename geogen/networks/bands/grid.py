@@ -60,6 +60,7 @@ class Axis:
     @torch.inference_mode(False)  # one first made while sampling must still serve in training
     def __init__(self, cells: Cells, start: int, length: int, ground: int) -> None:
         """The canvas starts at `start` of a window that is `ground` long, and may reach past its ends."""
+        self.step = cells.step
         owners = torch.from_numpy(cells.under(0, ground, SCALE))
         first, counts = int(owners[0]), torch.bincount(owners - owners[0])
         self.cells = slice(first, first + len(counts))

@@ -1,5 +1,6 @@
 """The values that an output may take, and agreement with the measurement within them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ from geogen.networks.interface import SCALE
 
 _DARKEST_SHARE = 0.6
 """Of the light in the darkest of a pixel and its eight neighbours. No part of the pixel has less."""
+_OVERSHOOT = 2.0
+"""How far detail may pass its neighbourhood's extremes, in heights of the narrow peaks or pits there."""
 _LEVELS = 3000
 """Between black and white, as in Sentinel-2's digital numbers."""
 
@@ -39,21 +42,34 @@ class Range:
         inward = 1 if self.dtype.itemsize < 4 else 1 - 2**-23  # float32 would round these past the type's end
         return lowest * inward, highest * inward
 
-    def around(self, low: Tensor) -> tuple[Tensor, Tensor]:
-        """The least and the most for the parts of each pixel. The pixel's own value always lies between."""
+    def around(self, low: Tensor, step: float) -> tuple[Tensor, Tensor]:
+        """The least and the most for the parts of each pixel, whose own value always lies between.
+
+        A sensor flattens narrow things, so those may grow, but a plain edge gets no rim. The pixels are
+        `step` of the scene's wide, and hide that much more.
+        """
         lowest, highest = self.limits
         low = low.clamp(lowest, highest)
+        darkest, brightest = _nearby(torch.minimum, low), _nearby(torch.maximum, low)
+        pits, peaks = _nearby(torch.minimum, brightest) - low, low - _nearby(torch.maximum, darkest)
+        floor = darkest - _OVERSHOOT * step * _nearby(torch.maximum, pits)
+        ceiling = brightest + _OVERSHOOT * step * _nearby(torch.maximum, peaks)
         if self.bounds:
-            return low.clamp(max=max(lowest, self.bounds[0])), low.clamp(min=min(highest, self.bounds[1]))
-        darkest = pad(low[None], [1] * 4, "replicate")[0]
-        for _ in range(2):
-            darkest = darkest[:-2].minimum(darkest[1:-1]).minimum(darkest[2:]).T
-        floor = darkest - (1 - _DARKEST_SHARE) * (darkest - self.black).abs()
-        # A pixel above zero, as reflectance or as stored, has no part at or below it.
-        step = (self.white - self.black) / _LEVELS if self.dtype.kind == "f" else 1
-        for zero in {0, self.black}:
-            floor = torch.where(low >= zero, floor.clamp(min=zero + step), floor)
-        return floor.clamp(min=lowest).minimum(low), torch.full_like(low, highest)
+            lowest, highest = max(lowest, self.bounds[0]), min(highest, self.bounds[1])
+        else:
+            floor = floor.maximum(darkest - (1 - _DARKEST_SHARE) * (darkest - self.black).abs())
+            # A pixel above zero, as reflectance or as stored, has no part at or below it.
+            level = (self.white - self.black) / _LEVELS if self.dtype.kind == "f" else 1
+            for zero in {0, self.black}:
+                floor = torch.where(low >= zero, floor.clamp(min=zero + level), floor)
+        return floor.clamp(min=lowest).minimum(low), ceiling.clamp(max=highest).maximum(low)
+
+
+def _nearby(pick: Callable[[Tensor, Tensor], Tensor], image: Tensor) -> Tensor:
+    """Of each pixel and its eight neighbours."""
+    image = pad(image[None], [1] * 4, "replicate")[0]
+    image = pick(pick(image[:-2], image[1:-1]), image[2:])
+    return pick(pick(image[:, :-2], image[:, 1:-1]), image[:, 2:])
 
 
 def settle(high: Tensor, low: Tensor, grid: BandGrid, valid: Range) -> None:
@@ -61,10 +77,8 @@ def settle(high: Tensor, low: Tensor, grid: BandGrid, valid: Range) -> None:
 
     Values that stray are clamped, and the pixel's others make up for it by the room that each has.
     """
-    floor, ceiling = valid.around(low)
-    strays = _least(high, grid) < floor
-    if high.amax() > ceiling.amin():
-        strays |= _least(-high, grid) < -ceiling
+    floor, ceiling = valid.around(low, grid.rows.step)
+    strays = (_extreme(torch.amin, high, grid) < floor) | (_extreme(torch.amax, high, grid) > ceiling)
     rows, columns = (strays & grid.rows.whole[:, None] & grid.columns.whole).nonzero().T
     places = grid.rows.members[rows, :, None] * high.shape[1] + grid.columns.members[columns, None]
     shares = grid.rows.shares[rows, :, None] * grid.columns.shares[columns, None]
@@ -80,11 +94,11 @@ def settle(high: Tensor, low: Tensor, grid: BandGrid, valid: Range) -> None:
     high.put_(places, pixels.clamp_(floor, ceiling))
 
 
-def _least(high: Tensor, grid: BandGrid) -> Tensor:
+def _extreme(pick: Callable[[Tensor, int], Tensor], high: Tensor, grid: BandGrid) -> Tensor:
     """Over the scene's pixels that each of the band's touches."""
     for side in grid:
-        least = high.unflatten(0, (-1, SCALE)).amin(1)
+        of_scene = pick(high.unflatten(0, (-1, SCALE)), 1)
         # Every fourth member and the last touch them all.
         touched = torch.cat([side.members[:, ::SCALE], side.members[:, -1:]], 1) // SCALE
-        high = least[touched].amin(1).T.contiguous()
+        high = pick(of_scene[touched], 1).T.contiguous()
     return high

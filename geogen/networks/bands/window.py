@@ -69,7 +69,7 @@ class _Window:
         return out
 
     def _enlarged(self, sample: int | None) -> Iterator[tuple[int, Tensor]]:
-        """Each band, projected but not yet in range. The guides come last, since storing changes them."""
+        """Each band, projected and in range. The guides come last, since storing changes them."""
         plan = self._plan
         leaders: dict[int, Tensor] = {}
         for slots in plan.passes[:1]:
@@ -83,7 +83,7 @@ class _Window:
             guides = Guides(list(leaders.values()), [self._filled[index] for index in leaders], spans, grid)
             for index in plan.guided:
                 if self._grids[index] == grid:
-                    yield index, guides.enlarge(grid.cut(self._filled[index]))
+                    yield index, self._settled(index, guides.enlarge(grid.cut(self._filled[index])))
         yield from leaders.items()
 
     def _prepared(self, slots: Sequence[int | None]) -> Draw:
@@ -108,12 +108,15 @@ class _Window:
                 raise ModelError(
                     "The model gave values that are not numbers. Use another, or train it again."
                 )
-        return made
+        return {index: self._settled(index, high) for index, high in made.items()}
+
+    def _settled(self, index: int, high: Tensor) -> Tensor:
+        grid = self._grids[index]
+        settle(high, grid.cut(self._filled[index]), grid, self._ranges[index])
+        return high
 
     def _store(self, index: int, high: Tensor, out: NDArray[Any]) -> None:
-        grid, valid = self._grids[index], self._ranges[index]
-        settle(high, grid.cut(self._filled[index]), grid, valid)
-        kept = high[self._frame.kept]
+        kept, valid = high[self._frame.kept], self._ranges[index]
         np.copyto(out, (kept if out.dtype.kind == "f" else kept.round_()).numpy(), casting="unsafe")
         if valid.nodata is not None and valid.limits[0] <= valid.nodata <= valid.limits[1]:
             nodata = out.dtype.type(valid.nodata)

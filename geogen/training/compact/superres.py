@@ -19,7 +19,7 @@ from geogen.networks.interface import SCALE
 from geogen.networks.weights import save_weights
 from geogen.training.compact.adversarial import AdversarialRecipe, contact_sheet, read_options
 from geogen.training.compact.narrowing import narrowed
-from geogen.training.data.crops import Crops, Item, training_items, turned, validation_items
+from geogen.training.data.crops import Crops, Item, held_back, turned
 from geogen.training.data.pairs import Pairs, plain_pairs, stacked_chip, varied_pairs
 from geogen.training.losses.critic import Critic
 from geogen.training.losses.features import HUB_ID, Features, feature_error, repetition, texture_error
@@ -49,7 +49,7 @@ class Options:
     repetition: float = 20.0
     speckle: float = 3.0
     """The weight on texture that differs between the bands."""
-    adversarial: float = 0.1
+    adversarial: float = 0.2
     critic_width: int = 32
     critic_rate: float = 4e-4
     freeze: bool = True
@@ -69,8 +69,7 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         self.batch, self.crop = setup.batch or (4 if on_cpu else 64), setup.crop or SCALE * CELL
         if self.crop % (SCALE * CELL):
             raise InputError(f"--crop is {self.crop}. Give a multiple of {SCALE * CELL}.")
-        items = training_items(setup.datasets)
-        held_out = validation_items(setup.datasets, 16 if on_cpu else 64)
+        items, held_out = held_back(setup.datasets, 16 if on_cpu else 64)
         self.has_true_pairs = any(item.read().low is not None for item in items + held_out)
         self.crops = Crops(items, self._prepare, self.crop, SCALE if self.has_true_pairs else 1)
         squares = [stacked_chip(item, _VALIDATION_SIZE, self.has_true_pairs)[0] for item in held_out]

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio import Affine
+from scipy.ndimage import gaussian_filter
 
 from geogen.networks.bands.projection import enlarge as enlarge_bicubic
 from tests.support.scenes import (
@@ -134,6 +135,15 @@ def test_ndvi_stays_within_one_beside_dark_water(tmp_path, offset):
     red, nir = high[[0, 3]] - float(offset)
     assert np.abs((nir - red) / (nir + red)).max() < 1
     assert error(high, pixels).max() <= 1
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_a_large_bright_roof_has_no_dark_rim(tmp_path, steps):
+    scene = np.full((4, 160, 160), 600.0)
+    scene[:, 50:111, 45:118] = 5000
+    pixels = reduced(gaussian_filter(scene, (0, 1.6, 1.6))).round().astype("uint16")
+    high, _ = enlarge(write(tmp_path / "roof.tif", pixels, FOUR), steps=steps)
+    assert high.min() >= 0.6 * 600 and high.max() < 1.2 * 5000
 
 
 def test_negative_reflectance_is_kept(tmp_path):
