@@ -84,7 +84,7 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
                 raise QgsProcessingException(self._with_labels(str(error))) from None
 
         if is_raster:
-            load_with_style(out, results.get("LABELS"), summary, context)
+            load_with_style(out, results.get("LABELS"), summary, context, feedback)
         if self.name() == "eval":
             results.update(REPORT=str(Path(out, "report.html")), METRICS=str(Path(out, "metrics.json")))
         return results

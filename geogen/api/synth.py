@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 from geogen.aoi import area as areas
 from geogen.aoi import given
@@ -15,6 +15,8 @@ from geogen.core import lazy
 from geogen.core.files import check_raster
 from geogen.core.progress import Progress, silent
 from geogen.errors import InputError
+from geogen.imagery.opening import Names, SceneInput
+from geogen.imagery.stac.dates import Dates
 from geogen.jobs.drawing import Drawer
 from geogen.jobs.labels.files import label_files
 from geogen.jobs.maps import MapRequest, RenderedMap, check_pixels, check_present, open_rendered
@@ -31,10 +33,6 @@ from geogen.networks.folders import find_model
 from geogen.networks.interface import Sampling
 from geogen.networks.loading import resolve_sampling
 from geogen.osm.given import Additions, Osm, Removals
-
-if TYPE_CHECKING:
-    from geogen.imagery.opening import Names, SceneInput
-    from geogen.imagery.stac.dates import Dates
 
 
 class Options(RasterOptions, MapOptions, ModelOptions, total=False):

@@ -62,6 +62,8 @@ class Chip:
 
 @dataclass(frozen=True)
 class Dataset:
+    """A dataset on disk. `records` lists the chips of a split, and `read` loads one."""
+
     path: Path
     name: str
     task: Task
@@ -87,6 +89,7 @@ class Dataset:
 
 
 def open_dataset(path: str | Path) -> Dataset:
+    """Open a folder that `dataset` wrote, in this release or an earlier one."""
     manifest = Path(path) / MANIFEST_FILE
     try:
         fields = json.loads(manifest.read_bytes())

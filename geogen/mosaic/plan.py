@@ -14,6 +14,8 @@ from geogen.mosaic.result import summarise
 
 @dataclass(frozen=True)
 class Plan:
+    """What a run would write, and how long it might take. Printed, it is the text of `--dry-run`."""
+
     rasters: Sequence[Raster]
     outputs: Sequence[Path]
     seconds: float

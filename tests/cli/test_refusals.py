@@ -28,8 +28,9 @@ def refusal(tmp_path):
         folder.mkdir()
         result = invoke("synth", *words, "--out", folder / "sat.tif", "--json")
         assert (result.exit_code, result.stdout, list(folder.iterdir())) == (1, "", [])
-        [message] = result.stderr.splitlines()
+        *remarks, message = result.stderr.splitlines()
         assert message.startswith("Error: ")
+        assert all("style" in remark.lower() for remark in remarks)
         return message
 
     return attempt
