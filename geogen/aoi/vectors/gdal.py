@@ -18,6 +18,7 @@ import shapely
 from geogen.aoi.boxes import Bounds
 from geogen.aoi.vectors.layer import BATCH_ROWS, Batch, Layer
 from geogen.aoi.vectors.packing import zip_members
+from geogen.errors import InputError
 
 _ARCHIVED = re.compile(r"(?i).*?\.(gdb(?=/)|(shp|gpkg|geojson|fgb|kml|gml|tab)$)")
 _REPEATS = ("multilinestrings", "other_relations", "route_points", "track_points")
@@ -42,7 +43,9 @@ def gdal_layers(path: Path, chosen: str) -> Iterator[Layer]:
                 continue
             meta, _, first, _ = _quietly(pyogrio.raw.read, address, layer=name, max_features=1, **options)
             if first is None:
-                raise ValueError("it has no column of WKT, nor of longitude and latitude")
+                raise InputError(
+                    f"The first row of {path.name} names no WKT column, nor lon and lat. Add them."
+                )
             read = partial(_batches, address, options | {"layer": name}, at_once)
             layer = Layer(name, list(meta["fields"]), meta["crs"], read)
             if is_json:  # GDAL parses all of it for each question

@@ -11,8 +11,8 @@ from geogen.aoi.boxes import Bounds
 from geogen.core.cache import DAY, cache_entry, cache_folder, drop_expired, new_entry
 from geogen.osm.overpass import queries
 from geogen.osm.overpass.server import NoAreasError, ask
-from geogen.osm.read.extracts.elements import pbf_writer, write_pbf
-from geogen.osm.read.extracts.osmium_files import converting, osmium_file
+from geogen.osm.read.extracts.elements import write_pbf
+from geogen.osm.read.extracts.osmium_files import converting, osmium_file, osmium_writer
 from geogen.osm.tags import KEYS, area_symbol, line_symbol
 
 log = logging.getLogger("geogen")
@@ -77,8 +77,8 @@ def _tells_land_from_sea(file: Path, bounds: Bounds) -> bool:
         tags = dict(way.tags)
         if tags.get("natural") == "coastline":
             return True
-        look = line_symbol(tags) or area_symbol(tags)
-        on_land = look and not look.level and look.cover not in _ALSO_AT_SEA
+        symbol = line_symbol(tags) or area_symbol(tags)
+        on_land = symbol and not symbol.level and symbol.cover not in _ALSO_AT_SEA
         if on_land and any(west <= node.lon <= east and south <= node.lat <= north for node in way.nodes):
             return True
     return False
@@ -91,5 +91,5 @@ def _merge(files: Iterable[Path], out: Path, bounds: Bounds) -> None:
     west, south, east, north = bounds
     if not -180 <= west < east <= 180:  # a header's box cannot cross the 180th meridian
         west, east = -180, 180
-    with pbf_writer(out, (west, south, east, north)) as writer:
+    with osmium_writer(out, "pbf", (west, south, east, north)) as writer:
         reader.apply(writer, simplify=True)

@@ -1,4 +1,5 @@
 import bz2
+import gc
 import gzip
 import json
 import os
@@ -292,15 +293,16 @@ def test_distant_files_cover_their_own_ground_and_give_the_area(tmp_path):
     assert map_area(None) is None
 
 
-@pytest.mark.parametrize("write", [pbf, geojson])
+@pytest.mark.parametrize("write", [pbf, geojson, overpass_json, gzipped(geojson)])
 def test_a_full_disk_is_not_blamed_on_the_map(tmp_path, write):
     path, limits = write(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
     try:
-        with pytest.raises(OutputError, match="disk"):
+        with pytest.raises(OutputError, match=r"disk|File too large"):
             open_map(grid(), osm=path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    gc.collect()  # osmium's failed writers abort the process when they are freed
     assert cover_at(open_map(grid(), osm=path), 30, 130) == "building"
 
 

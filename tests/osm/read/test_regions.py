@@ -73,7 +73,7 @@ def test_a_pbf_may_have_its_ways_before_its_nodes(tmp_path):
 
 def test_the_coast_of_one_file_floods_the_ground_of_another(tmp_path):
     coast = write_xml(tmp_path / "coast.osm", osm_elements([(LineString([(0, 0), (900, 9)]), COAST)]))
-    pier = write_xml(tmp_path / "pier.osm", osm_elements([(shapely.Point(0, -20 * KM), {"name": "buoy"})]))
+    pier = write_xml(tmp_path / "pier.osm", osm_elements([(shapely.Point(0, -20 * KM), {"natural": "rock"})]))
     assert cover_at(open_map(grid(300, -15 * KM), osm=[coast, pier]), 300, -15 * KM) == "sea"
 
 

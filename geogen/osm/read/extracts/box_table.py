@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import osmium
 import pyarrow
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from geogen.osm.bounds import envelope, padded
+from geogen.osm.bounds import Bounds, envelope, padded
 from geogen.osm.read.extracts import opl
 from geogen.osm.read.extracts.catalogue import ROW, UNITS, Catalogue, Kind, Rows
 
@@ -24,14 +23,13 @@ _TO_CSV = bytes.maketrans(b"xy,N", b",,\n\n")
 _NOWHERE = (1_800_000_000, 900_000_000, -1_800_000_000, -900_000_000)
 
 
-def write_table(catalogue: Catalogue, declared: osmium.osm.Box) -> Counter[str]:
+def write_table(catalogue: Catalogue, declared: Bounds | None) -> Counter[str]:
     """Returns counts: lines by their first letter, "located" and "missing" positions, "unsent" nodes."""
     counts: Counter[str] = Counter()
     relations = [np.empty(0, ROW)]
     with catalogue.table.open("wb") as table, ThreadPoolExecutor(_THREADS) as pool:
-        if declared.valid() and declared.size() > 0:
-            low, high = declared.bottom_left, declared.top_right
-            table.write(np.array([(Kind.BOUNDS, 0, 0, 0, (low.x, low.y, high.x, high.y))], ROW).data)
+        if declared:
+            table.write(np.array([(Kind.BOUNDS, 0, 0, 0, np.rint(np.multiply(declared, UNITS)))], ROW).data)
         for rows, more in pool.map(_chunk_rows, _chunks(catalogue.text), buffersize=2 * _THREADS):
             counts.update(more)
             relations.append(rows[rows["kind"] == Kind.RELATION])

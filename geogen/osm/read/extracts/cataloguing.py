@@ -15,7 +15,7 @@ from geogen.errors import InputError
 from geogen.osm.read.extracts import elements
 from geogen.osm.read.extracts.box_table import write_table
 from geogen.osm.read.extracts.catalogue import Catalogue
-from geogen.osm.read.extracts.osmium_files import converting, osmium_file
+from geogen.osm.read.extracts.osmium_files import converting, declared_bounds, osmium_file, osmium_writer
 from geogen.osm.tags import MAIN_KEYS
 
 _LARGE_BYTES = 10_000_000
@@ -36,9 +36,7 @@ def make_catalogue(path: Path, kind: str, catalogue: Catalogue) -> None:
             counts = _write(file, catalogue, is_large, at_once)
             is_unsorted = at_once and not header.get("sorting") and counts["missing"] > counts["located"] / 10
             if counts["unsent"] or is_unsorted:  # rare in a .pbf, and usual in XML
-                with osmium.SimpleWriter(
-                    osmium_file(xml := scratch / "map.osm", "osm"), header=header
-                ) as writer:
+                with osmium_writer(xml := scratch / "map.osm", "osm", declared_bounds(header)) as writer:
                     osmium.apply(file, writer)
                 with _for_osmium(xml, "xml", scratch) as tidied:
                     counts = _write(tidied, catalogue, is_large, at_once=False)
@@ -71,7 +69,7 @@ def _tidy(path: Path, kind: str, tidied: Path) -> bool:
             return False
         content.seek(0)
         reply = elements.xml_as_reply(content) if kind == "xml" else json.load(content)
-    elements.write_pbf(elements.read_elements(reply), tidied, elements.declared_bounds(reply))
+    elements.write_pbf(elements.read_elements(reply), tidied, elements.reply_bounds(reply))
     return True
 
 
@@ -89,14 +87,13 @@ def _write(file: osmium.io.File, catalogue: Catalogue, is_large: bool, at_once: 
             _with_any_key({"natural"}).enable_for(NODE),
             _with_any_key(MAIN_KEYS).enable_for(RELATION),
         ]
-    text = osmium_file(catalogue.text, "opl,add_metadata=false,locations_on_ways=true")
-    with osmium.SimpleWriter(text, overwrite=True) as writer:
+    with osmium_writer(catalogue.text, "opl,add_metadata=false,locations_on_ways=true", None) as writer:
         for kinds in [NODE | WAY | RELATION] if at_once else [NODE, WAY | RELATION]:
             with osmium.io.Reader(file, kinds) as reader:
                 osmium.apply(reader, locator, *filters, writer)
     nodes = positions.used_memory() // _BYTES_A_NODE
     del locator, positions
-    return write_table(catalogue, header.box()) + Counter(nodes=nodes)
+    return write_table(catalogue, declared_bounds(header)) + Counter(nodes=nodes)
 
 
 def _with_any_key(keys: Iterable[str]) -> osmium.filter.KeyFilter:

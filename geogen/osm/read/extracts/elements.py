@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
 
-import osmium
 from osmium.osm import mutable
 
 from geogen.osm.bounds import Bounds
-from geogen.osm.read.extracts.osmium_files import osmium_file
+from geogen.osm.read.extracts.osmium_files import osmium_writer
 from geogen.osm.read.spelling import clean
 
 type Element = dict[str, Any]
@@ -75,7 +74,7 @@ def _place(part: ElementTree.Element) -> dict[str, float]:
     return {axis: float(part.attrib[axis]) for axis in ("lon", "lat") if axis in part.attrib}
 
 
-def declared_bounds(reply: Element) -> Bounds | None:
+def reply_bounds(reply: Element) -> Bounds | None:
     try:
         west, south, east, north = (float(reply["bounds"][corner]) for corner in _CORNERS)
     except KeyError, TypeError:
@@ -98,8 +97,9 @@ def read_elements(reply: Any, *, whole: bool = False) -> list[Element]:
         for element in reply["elements"]:
             # `out skel` repeats an element without its tags.
             stated = {name: value for name, value in element.items() if value not in ({}, None)}
-            if element.get("visible", True):
-                found.get(element["type"], {}).setdefault(element["id"], {}).update(stated)
+            if element.get("visible", True) and element["type"] not in ("area", "count"):
+                key = stated["id"] = int(element["id"])
+                found[element["type"]].setdefault(key, {}).update(stated)
         _make_nodes(found)
     except KeyError, TypeError, AttributeError:
         raise ValueError("it is not an Overpass reply") from None
@@ -119,6 +119,8 @@ def _make_nodes(found: dict[str, dict[int, Element]]) -> None:
     """`out geom` puts positions in ways and members, in place of nodes. Those outside its box are null."""
     for relation in found["relation"].values():
         for member in relation.get("members", ()):
+            if member["type"] not in _ORDER:
+                raise KeyError(member["type"])
             if member["type"] == "way" and member.get("geometry"):
                 way = found["way"].setdefault(member["ref"], {"type": "way", "id": member["ref"]})
                 if not any(way.get("geometry", ())):
@@ -136,7 +138,7 @@ def _make_nodes(found: dict[str, dict[int, Element]]) -> None:
 
 def write_pbf(elements: Iterable[Element], path: Path, bounds: Bounds | None = None) -> None:
     """Keeps only the tags that are read for drawing."""
-    with pbf_writer(path, bounds) as writer:
+    with osmium_writer(path, "pbf", bounds) as writer:
         for element in elements:
             key, given = element["id"], element.get("tags", {})
             tags = clean(given) | {name: str(given[name]) for name in given if name.strip().lower() == "type"}
@@ -152,13 +154,6 @@ def write_pbf(elements: Iterable[Element], path: Path, bounds: Bounds | None = N
                     (part["type"][0], part["ref"], part.get("role", "")) for part in element["members"]
                 ]
                 writer.add_relation(mutable.Relation(id=key, members=members, tags=tags))
-
-
-def pbf_writer(path: Path, bounds: Bounds | None) -> osmium.SimpleWriter:
-    header = osmium.io.Header()
-    if bounds:
-        header.add_box(osmium.osm.Box(*bounds))
-    return osmium.SimpleWriter(osmium_file(path), header=header)
 
 
 def _sent(node: int) -> int:

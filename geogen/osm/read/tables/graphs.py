@@ -42,8 +42,11 @@ def graphml_layer(path: Path) -> Layer:
 
 
 def joined_edge_tags(row: Row) -> dict[str, str]:
-    """An edge that osmnx joined from several ways is marked as a tunnel if any of them is."""
-    is_joined = str(row.values.get("osmid")).startswith(("[", "("))
-    if is_joined and row.tags.get("tunnel") == "building_passage":  # a few metres of a street in the open
+    """osmnx marks an edge as a tunnel if any of the ways that it joined is one.
+
+    Of three ways or more, most are in the open. A passage is covered by its building anyway.
+    """
+    ways = str(row.values.get("osmid")).count(",") + 1
+    if ways > 2 or (ways == 2 and row.tags.get("tunnel") == "building_passage"):
         return row.tags | {"tunnel": "no"}
     return row.tags
