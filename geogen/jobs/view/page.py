@@ -46,7 +46,7 @@ def shown_parts(grids: Sequence[GeoBox], names: Sequence[str]) -> list[Window]:
         )
     parts = []
     for grid, other, whole in zip(grids, reversed(grids), wholes, strict=True):
-        outline = other.footprint(grid.crs) if grid.crs != other.crs else other.extent
+        outline = other.footprint(grid.crs) if grid.crs and grid.crs != other.crs else other.extent
         left, top, right, bottom = np.nan_to_num(
             outline.transform(grid.wld2pix).geom.bounds, posinf=1e12, neginf=-1e12
         ).tolist()
@@ -64,7 +64,7 @@ def render_page(layers: Sequence[Layer], notes: Sequence[str], progress: Progres
     origin = _north_up(layers[0].reduced.grid, crs).affine
     total, placed = sum(len(layer.paints) for layer in layers), list[dict[str, Any]]()
     for layer in layers:
-        grid, pictures = _north_up(layer.reduced.grid, crs), {}
+        grid, pictures = _north_up(layer.reduced.grid, crs), dict[str, str]()
         for view in layer.paints:
             progress("Drawing", len(pictures) + sum(len(each["pictures"]) for each in placed), total)
             pictures[view] = _data_url(_warped(layer, view, grid), layer.classes)

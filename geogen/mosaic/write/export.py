@@ -42,7 +42,7 @@ def check_format(raster: Raster, out: str | Path) -> None:
         reason = "cannot hold several bands of classes"
     elif kind in ("NetCDF", "Zarr") and not grid.axis_aligned:
         reason = "has one coordinate for each row and column, and this grid is rotated"
-    elif kind in TILES and grid.crs is None:
+    elif kind in ("NetCDF", "Zarr", *TILES) and grid.crs is None:
         reason = "needs a place on Earth, and this result has no CRS"
     elif kind in TILES:
         levels_of(grid)
@@ -60,7 +60,7 @@ def export(draft: Draft, out: Path, progress: Progress) -> Path:
         _WRITERS[format_of(out)](draft, path, progress)
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)  # on a full disk, this gives the room back
-        if isinstance(error, CPLE_BaseError | RasterioIOError):
+        if isinstance(error, CPLE_BaseError | RasterioIOError | SystemError):  # the last if GDAL is mute
             raise OutputError(
                 f"Cannot write {out}: {str(error).rstrip('.')}. Check the disk, and run the command again."
             ) from error

@@ -53,7 +53,7 @@ def write_png(draft: Draft, path: Path, progress: Progress) -> None:
     bands = draft.raster.bands
     if not (len(bands) == 1 and bands[0].categorical and draft.raster.dtype == "uint8"):
         draft = picture_of(draft, path.parent, progress, masked=False, alpha=draft.has_gaps())
-    tags = draft.raster.tags | draft.raster.bands[0].class_tags()
+    tags = {**draft.raster.tags, **draft.raster.bands[0].class_tags()}
     info, chunks = PngInfo(), io.BytesIO()
     for key, value in tags.items():
         if key.isascii() and len(key) < 80:

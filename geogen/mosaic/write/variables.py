@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,15 @@ from xml.etree import ElementTree
 
 import numpy as np
 import rasterio.shutil
+from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 
 from geogen.core.formats import ZARR_INDEX
 from geogen.core.progress import Progress
 from geogen.mosaic.job import Band, Patch, Raster, Window
+from geogen.mosaic.windows import split
+from geogen.mosaic.write.cog import BLOCK
 from geogen.mosaic.write.drafts import Draft, ranges
-from geogen.mosaic.write.tiff import TILE
 
 _RESERVED = {"x", "y", "lat", "lon", "crs", "spatial_ref"}
 _MASK = Band("valid", categorical=True, classes={0: "gap", 1: "valid"})
@@ -39,7 +43,7 @@ def write_netcdf(draft: Draft, path: Path, progress: Progress) -> None:
     }
     options = {"format": "NC4", "compress": "DEFLATE", "write_bottomup": False, "write_gdal_history": False}
     variables = _variables(replace(draft, raster=replace(draft.raster, tags=tags)), path.parent, progress)
-    stack, roots = path.with_name("stack.vrt"), []
+    stack, first, roots = path.with_name("stack.vrt"), path.with_name("unchecked.nc4"), []
     for variable in variables.values():
         rasterio.shutil.copy(variable.path, stack, driver="VRT")
         roots.append(ElementTree.parse(stack).getroot())
@@ -47,12 +51,16 @@ def write_netcdf(draft: Draft, path: Path, progress: Progress) -> None:
     for number, band in enumerate(roots[0].iter("VRTRasterBand"), 1):
         band.set("band", str(number))
     ElementTree.ElementTree(roots[0]).write(stack, encoding="utf-8")
-    progress("Writing", 0, 1)
+    progress("Writing", 0, len(variables))
     with rasterio.Env(GDAL_PAM_ENABLED=False):
         rasterio.shutil.copy(
-            stack, path, driver="netCDF", band_names=_KeptCase(",".join(variables)), **options
+            stack, first, driver="netCDF", band_names=_KeptCase(",".join(variables)), **options
         )
-    progress("Writing", 1, 1)
+    # HDF5 keeps in memory what it failed to write, and would read it from there.
+    shutil.copyfile(first, path)
+    for done, (name, variable) in enumerate(variables.items(), 1):
+        _check_written(variable, f'NETCDF:"{path}":{name}')
+        progress("Writing", done, len(variables))
 
 
 def write_zarr(draft: Draft, path: Path, progress: Progress) -> None:
@@ -60,7 +68,7 @@ def write_zarr(draft: Draft, path: Path, progress: Progress) -> None:
     options = {"driver": "Zarr", "format": "ZARR_V2", "compress": "ZLIB", "zlib_level": 1}
     for done, (name, variable) in enumerate(variables.items()):
         progress("Writing", done, len(variables))
-        shape = ",".join(str(min(side, 4 * TILE)) for side in variable.raster.grid.shape.yx)
+        shape = ",".join(str(min(side, BLOCK)) for side in variable.raster.grid.shape.yx)
         with rasterio.Env(GDAL_PAM_ENABLED=False):
             rasterio.shutil.copy(
                 variable.path,
@@ -70,13 +78,14 @@ def write_zarr(draft: Draft, path: Path, progress: Progress) -> None:
                 append_subdataset=done > 0,
                 **options,
             )
+        _check_written(variable, path / name)
     _describe_zarr(path, draft.raster, {name: variable.raster for name, variable in variables.items()})
 
 
 def _variables(draft: Draft, folder: Path, progress: Progress) -> dict[str, Draft]:
     """A draft for each band and for the mask, north up: GDAL misplaces a NetCDF file that is not."""
     source, grid = draft.raster, draft.raster.grid
-    flipped = grid.crs is not None and grid.affine.e > 0
+    flipped = grid.affine.e > 0
     rasters: dict[str, Raster] = {}
     for number, band in enumerate((*source.bands, *[_MASK] * source.masked), 1):
         name = _identifier(band.name or f"band_{number}")
@@ -90,6 +99,8 @@ def _variables(draft: Draft, folder: Path, progress: Progress) -> dict[str, Draf
             tags["flag_meanings"] = " ".join(map(_identifier, band.classes.values()))
         bare = Band(band.name, band.scale, band.offset, band.units, tags, categorical=True)
         dtype, nodata = ("uint8", None) if band is _MASK else (source.dtype, source.nodata)
+        if nodata is None and np.dtype(dtype).kind == "f":
+            nodata = np.nan  # or GDAL would read NaN as its own fill value
         rasters[name] = Raster(grid.flipy() if flipped else grid, dtype, (bare,), nodata, tags=source.tags)
 
     def read(file: DatasetReader, part: Window) -> list[Patch]:
@@ -102,35 +113,49 @@ def _variables(draft: Draft, folder: Path, progress: Progress) -> dict[str, Draf
     return dict(zip(rasters, draft.rewritten(list(rasters.values()), read, folder, progress), strict=True))
 
 
+def _check_written(variable: Draft, address: str | Path) -> None:
+    """Neither driver reports a full disk."""
+    with suppress(RasterioIOError), rasterio.open(variable.path) as source, rasterio.open(address) as written:
+        for part in split(variable.raster.whole, BLOCK).values():
+            meant, found = (file.read(window=ranges(part)) for file in (source, written))
+            if not ((meant == found) | np.isnan(meant)).all():
+                break
+        else:
+            return
+    raise RasterioIOError("it does not read back as it was written")
+
+
 def _identifier(name: str) -> str:
     return re.sub(r"^(?=[\d_])", "v", re.sub(r"\W", "_", name, flags=re.ASCII))[:100]
 
 
 def _describe_zarr(path: Path, source: Raster, variables: dict[str, Raster]) -> None:
     """GDAL names the axes and the CRS in its own way. With CF's attributes too, xarray finds them."""
+    crs = source.grid.crs
+    assert crs
     entries: dict[str, dict[str, Any]] = {".zgroup": {"zarr_format": 2}}
-    crs, axes = source.grid.crs, [axis for axis in "XY" if (path / axis).is_dir()]
-    for axis in axes:
-        (path / axis).rename(path / axis.lower())
-        known = [facts for facts in crs.proj.cs_to_cf() if facts["axis"] == axis] if crs else []
-        entries[f"{axis.lower()}/.zattrs"] = {"_ARRAY_DIMENSIONS": [axis.lower()], **(known or [{}])[0]}
+    for axis in "xy":
+        (path / axis.upper()).rename(path / axis)
+        known = next((facts for facts in crs.proj.cs_to_cf() if facts["axis"] == axis.upper()), {})
+        entries[f"{axis}/.zattrs"] = {"_ARRAY_DIMENSIONS": [axis], **known}
     for name, raster in variables.items():
-        (band,), written = raster.bands, json.loads((path / name / ".zattrs").read_bytes())
+        written = json.loads((path / name / ".zattrs").read_bytes())
         attributes = {key: written[key] for key in ("_CRS", "scale_factor", "add_offset") if key in written}
-        attributes |= band.tags
+        attributes |= raster.bands[0].tags
         if "flag_values" in attributes:
-            attributes["flag_values"] = json.loads(f"[{band.tags['flag_values'][1:-1]}]")
-        entries[f"{name}/.zattrs"] = {"_ARRAY_DIMENSIONS": ["y", "x"], **attributes}
-        if crs:
-            entries[f"{name}/.zattrs"] |= {"grid_mapping": "spatial_ref", "coordinates": "spatial_ref"}
-    arrays = [*map(str.lower, axes), *variables]
+            attributes["flag_values"] = json.loads(f"[{attributes['flag_values'][1:-1]}]")
+        placed = {
+            "_ARRAY_DIMENSIONS": ["y", "x"],
+            "grid_mapping": "spatial_ref",
+            "coordinates": "spatial_ref",
+        }
+        entries[f"{name}/.zattrs"] = placed | attributes
+    arrays = ["x", "y", *variables]
     entries |= {f"{name}/.zarray": json.loads((path / name / ".zarray").read_bytes()) for name in arrays}
-    if crs:
-        arrays.append("spatial_ref")
-        scalar = {"shape": [], "chunks": [], "dtype": "<i4", "fill_value": 0, "compressor": None}
-        entries["spatial_ref/.zarray"] = entries[f"{arrays[0]}/.zarray"] | scalar
-        entries["spatial_ref/.zattrs"] = {"_ARRAY_DIMENSIONS": [], "crs_wkt": crs.wkt, "spatial_ref": crs.wkt}
-    entries[".zattrs"] = {**source.tags, "Conventions": "CF-1.8", "GEOGEN_ARRAYS": " ".join(arrays)}
+    entries["spatial_ref/.zarray"] = entries["x/.zarray"] | {"shape": [], "chunks": []}
+    entries["spatial_ref/.zattrs"] = {"_ARRAY_DIMENSIONS": [], "crs_wkt": crs.wkt, "spatial_ref": crs.wkt}
+    listed = " ".join([*arrays, "spatial_ref"])  # which proves, when it is replaced, that all is geogen's
+    entries[".zattrs"] = {**source.tags, "Conventions": "CF-1.8", "GEOGEN_ARRAYS": listed}
     for name, entry in {**entries, ZARR_INDEX: {"zarr_consolidated_format": 1, "metadata": entries}}.items():
         (path / name).parent.mkdir(exist_ok=True)
         (path / name).write_text(json.dumps(entry, indent=1), encoding="ascii")

@@ -203,3 +203,36 @@ def test_only_geogens_own_spread_is_replaced_or_removed(tmp_path, suffix):
     with pytest.raises(OutputError, match=r"did not write|not a folder"):
         run_job(both, outs, overwrite=True)
     assert outs[1].read_text() == "theirs"
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".nc", ".zarr"])
+def test_a_disk_that_fills_while_gdal_writes_is_an_error(tmp_path, monkeypatch, suffix):
+    resource = pytest.importorskip("resource")
+    copy, limits = rasterio.shutil.copy, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def copy_to_a_small_disk(*arguments, **options):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+        try:
+            copy(*arguments, **options)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    monkeypatch.setattr(rasterio.shutil, "copy", copy_to_a_small_disk)
+    noise = np.random.default_rng(0).integers(0, 255, (3, 300, 300), "uint8")
+    with pytest.raises(OutputError, match="Check the disk"):
+        run_job(ArrayJob(Raster(utm_grid(300, 300), "uint8", RGB), noise), [tmp_path / f"a{suffix}"])
+    assert not list(tmp_path.glob("a*"))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "crs"), [("int8", "EPSG:4326"), ("uint32", "EPSG:2180"), ("float32", "EPSG:4326")]
+)
+@pytest.mark.parametrize("name", ["a.nc", "a.zarr"])
+def test_one_band_of_any_type_and_axis_order_opens_directly(tmp_path, name, crs, dtype):
+    grid = GeoBox((8, 12), Affine(1e-4, 0, 15, 0, -1e-4, 50), crs)
+    pixels = pattern(0, 0, 8, 12, dtype=dtype)
+    pixels[0, 0, 0] = {"i": -3, "u": 0, "f": np.nan}[pixels.dtype.kind]
+    run_job(ArrayJob(Raster(grid, dtype, (Band(),)), pixels), [tmp_path / name])
+    with rasterio.open(tmp_path / name) as file:
+        assert file.crs.to_epsg() == grid.crs.epsg and file.transform.almost_equals(grid.affine, 1e-9)
+        np.testing.assert_array_equal(file.read(), pixels, strict=True)
