@@ -19,7 +19,7 @@ _CLOUD_CLASSES = (8, 9)
 _BRIGHT, _HAZY, _VEILED = 180, 110, 85
 """Blue, at a reflectance of about 0.29, 0.09 and 0.05."""
 _GROUND_RADIUS, _RIM_RADIUS, _LONGEST_VEIL, _LONGEST_THROW = 400, 150, 250, 1000
-_FRINGE, _GAP = 30, 30
+_FRINGE, _GAP, _WIDEST_ROOF = 30, 30, 240
 
 
 def reach(metres: float, *, has_classes: bool) -> int:
@@ -71,6 +71,7 @@ class _Sky:
         step, rise = (cv2.morphologyEx(blue, cv2.MORPH_GRADIENT, np.ones((n, n), np.uint8)) for n in (3, 11))
         sharp = box_mean(rim * (step - 0.42 * rise), self._pixels(_RIM_RADIUS)) > 0.01
         cores = self._wide(body & ~sharp & (blue > _HAZY + 12) & (roughness < 3.5), 30)
+        cores |= self._wide(body & (blue > _BRIGHT), _WIDEST_ROOF / 2)
         veil = self._white & (blue > _VEILED) & (excess > 18) & (roughness < 4)
         cloud = self._spread(cores, body | self._wide(veil, 10))
         return cloud, self._shadows(cloud) if cloud.any() else cloud

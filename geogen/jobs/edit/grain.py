@@ -1,4 +1,4 @@
-"""Detail finer than the model draws, as strong as the photo's own."""
+"""How rough the photo is, and detail finer than the model draws to match it."""
 
 import math
 
@@ -13,7 +13,14 @@ from geogen.mosaic.job import Window
 
 FINER = 0.7
 """A photo whose pixels are below this share of the model's gets grain."""
+TEXTURE_REACH = 12
 _SAMPLE = 256
+
+
+def texture(colour: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The detail of a few pixels' size, and its strength around each pixel."""
+    detail = colour - _blurred(colour, 2)
+    return detail, np.sqrt(_blurred(np.square(detail).mean(2), 2))
 
 
 def grain_of(photo: Photo, square: GeoBox, res: float) -> float:
@@ -29,19 +36,25 @@ def grain_of(photo: Photo, square: GeoBox, res: float) -> float:
     return 1.48 * float(np.median(abs(grey - _blurred(grey, 0.5 * res / photo.metres))[present]))
 
 
+def white_noise(window: Window, seed: int) -> NDArray[np.float32]:
+    rows, columns = np.ogrid[: window.height, : window.width]
+    keys = mix(rows + window.row, columns + window.column, seed % 2**63)
+    return uniform(keys, 0, -(3**0.5), 3**0.5).astype(np.float32)
+
+
 def grain(window: Window, fineness: float, seed: int) -> NDArray[np.float32]:
     """Noise of unit size, fixed to the photo's pixels, in every octave up to `fineness` of them."""
     octaves = max(1, round(math.log2(fineness)))
     wide = window.padded(4 * 2**octaves)
-    rows, columns = np.ogrid[wide.row : wide.row + wide.height, wide.column : wide.column + wide.width]
-    white = uniform(mix(rows, columns, seed % 2**63), 0, -(3**0.5), 3**0.5).astype(np.float32)
     impulse = np.pad(np.ones((1, 1), np.float32), 4 * 2**octaves)
 
     def banded(image: NDArray[np.float32]) -> NDArray[np.float32]:
         sigmas = 0.55 * 2.0 ** np.arange(octaves)
         return np.sum([sigma * (_blurred(image, sigma) - _blurred(image, 2 * sigma)) for sigma in sigmas], 0)
 
-    return (banded(white)[window.within(wide)] / np.linalg.norm(banded(impulse))).astype(np.float32)
+    return (banded(white_noise(wide, seed))[window.within(wide)] / np.linalg.norm(banded(impulse))).astype(
+        np.float32
+    )
 
 
 def _blurred(image: NDArray[np.float32], sigma: float) -> NDArray[np.float32]:

@@ -112,7 +112,9 @@ class EditJob(ModelJob[Patch]):
             return {}
         wide, seen = self._with_infill(window)
         vectors = self._after.vectors(wide.on(self._photo.grid), infill=self._infill, seen=seen)
-        return counted_buildings(vectors, geobox, ~seen[window.within(wide)])
+        return counted_buildings(
+            vectors[vectors.added | vectors.invented], geobox, ~seen[window.within(wide)]
+        )
 
     def closing_tags(self, totals: Mapping[str, float]) -> Mapping[str, str]:
         if not any(totals.values()):
@@ -161,17 +163,19 @@ class EditJob(ModelJob[Patch]):
         planes = np.dstack(painter.paint(wanted)).transpose(2, 0, 1)
         warped = warp.resample(
             piece,
-            planes_on(geobox, 6),
+            planes_on(geobox, len(planes)),
             lambda part: Patch(np.ascontiguousarray(planes[:, *part.within(wanted)])),
         ).pixels
-        touched = allowed & (warped[3:5].max(0) > 0.02)
-        colour, (share, shade, roughness) = warped[:3, touched].T, warped[3:, touched, None].clip(0, 1)
+        fineness = self.card.res / photo.metres
+        warped[3] = np.maximum(warped[3], (warped[4] - 0.45) * max(fineness, 1.2) + 0.5)
+        touched = allowed & (np.maximum(warped[3], warped[5]) > 0.02)
+        colour, (share, _, shade, roughness) = warped[:3, touched].T, warped[3:, touched, None].clip(0, 1)
 
         old = stored.pixels[:, touched][photo.painted].T.astype(np.float32)
         weights, offsets = found.to_bands[:3], found.to_bands[3]
         black, new = found.black @ weights + offsets, colour @ weights + offsets
         if found.grain:
-            noise = grain(piece, self.card.res / photo.metres, self.sampling.seed)[touched, None]
+            noise = grain(piece, fineness, self.sampling.seed)[touched, None]
             new += noise * roughness * (found.grain * found.gain * weights.sum(0))
         # What lies in shadow already gets no darker.
         lit = (old[:, photo.rgb].mean(1, keepdims=True) * found.gain - found.black.mean()) / max(
@@ -209,12 +213,10 @@ class EditJob(ModelJob[Patch]):
         for window in split(self.rasters[0].whole, 2048).values():
             (wide, seen), extent = self._with_infill(window), window.on(grid).extent.geom
             infill = None if seen.all() else self._infill
-            after = meeting(columns_of(self._after.vectors(wide.on(grid), infill=infill, seen=seen)), extent)
+            yield meeting(columns_of(self._after.vectors(wide.on(grid), infill=infill, seen=seen)), extent)
+            if not len(changes.removed.meeting(wide.on(grid))):
+                continue
             before = meeting(columns_of(self._before.vectors(wide.on(grid))), extent)
-            shapes = after["geometry"]
-            is_new = shapely.area(changes.added.parts_of(shapes, grid)) > 0.5 * shapely.area(shapes)
-            is_new &= ~np.isin(after["serial"], before["serial"])
-            yield after | {"change": np.where(is_new, "added", None)}  # type: ignore[call-overload]
             before["geometry"] = changes.removed.parts_of(before["geometry"], grid)
             gone = rows(before, shapely.area(before["geometry"]) > 0)
             yield gone | {"serial": ~gone["serial"], "change": np.full(len(gone["serial"]), "removed")}

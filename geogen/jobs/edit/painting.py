@@ -18,6 +18,7 @@ from geogen.core.landcover import SUPERSAMPLING, Layout
 from geogen.core.masks import Mask, grown
 from geogen.imagery.colours.filters import continued, distance_to, smoothstep
 from geogen.jobs.edit.changes import Changes
+from geogen.jobs.edit.grain import TEXTURE_REACH, texture, white_noise
 from geogen.jobs.edit.photo import Photo
 from geogen.jobs.edit.shadows import swept
 from geogen.jobs.edit.survey import IS_OPEN, IS_WOODS, KINDS, Survey
@@ -29,18 +30,21 @@ _LEAN = 2.5
 """By so much a real roof may miss its footprint."""
 _FEATHER = 4.0
 _LONGEST_SHADOW = 36
-_TREE_HEIGHT = 12.0
+_USUAL_HEIGHT, _TREE_HEIGHT = 7.0, 12.0
 _HEIGHT_BY_AREA = ((15, 60, 250, 1000), (3.0, 6.0, 7.5, 9.0))
 _SURROUNDINGS = 96
 """Read beyond the model's context, for the colours that continue into a change."""
 _SENSOR_BLUR = 5.0
+_SHARPENING = 0.7
 
 
 class Painting(NamedTuple):
     colour: NDArray[np.float32]
     """(rows, columns, 3)."""
     share: NDArray[np.float32]
-    """How much of the photo the colour replaces."""
+    """How much of the photo the colour replaces, on open ground."""
+    hard: NDArray[np.float32]
+    """The share of each pixel under a new roof, road or water, whose outline is sharp."""
     shade: NDArray[np.float32]
     """How much of the photo around falls into a new shadow."""
     roughness: NDArray[np.float32]
@@ -69,7 +73,13 @@ class Painter:
     def turn(self) -> float:
         """The angle of the lattice's rows, at which the model's shadows fall as the photo's do."""
         down, right = self.sun
-        return math.radians(5 * round(math.degrees(self.survey.shadows - math.atan2(-down, right)) / 5))
+        return math.radians(5 * round(math.degrees(self.survey.sun.direction - math.atan2(-down, right)) / 5))
+
+    @property
+    def stretch(self) -> float:
+        """The factor on heights at which the model's shadows are as long as the photo's."""
+        usual = _USUAL_HEIGHT * math.hypot(*self.sun)
+        return float(np.clip((self.survey.sun.length or usual) / usual, 0.6, 2.5))
 
     @property
     def lattice(self) -> GeoBox:
@@ -79,7 +89,7 @@ class Painter:
 
     def paint(self, wanted: Window) -> Painting:
         align, context = self.model.tiling.align, self.model.tiling.context
-        core = wanted.coarsened(align).scaled(align)
+        core = wanted.padded(TEXTURE_REACH + 4).coarsened(align).scaled(align)
         drawn = core.padded(context)
         wide = drawn.padded(_SURROUNDINGS)
         geobox = wide.on(self.lattice)
@@ -93,21 +103,21 @@ class Painter:
         standing = (KINDS == "building")[covers] & ~added
 
         erased = self._erased(geobox, colour, removed, standing)
-        heights = np.where(IS_WOODS[layout.covers], _TREE_HEIGHT, layout.heights) * is_new
+        layout = replace(layout, heights=layout.heights * np.float32(self.stretch))
+        heights = np.where(IS_WOODS[layout.covers], _TREE_HEIGHT * self.stretch, layout.heights) * is_new
         lengths = (heights * math.hypot(*self.sun)).clip(0, _LONGEST_SHADOW).astype(np.float32)
         shadows = swept(lengths[regions], self.sun)
         is_hard = is_new & (KINDS != "ground")[layout.covers]
-        soft = erased | (added & ~is_hard[regions])
+        soft = erased | (added & (is_new & ~is_hard)[regions])
         # Ragged, so that no outline shows, and kept off the roofs and roads that stay.
-        ragged = distance_to(soft) + 1.2 * self._noise(wide) * ~soft
+        ragged = distance_to(soft) + 1.2 * _noise(wide, 2) * ~soft
         kept = standing | ((KINDS != "ground")[covers] & ~added & ~erased)
-        share = np.maximum(smoothstep(1.2 - ragged / _FEATHER) * _softened(~kept), added)
+        share = np.maximum(smoothstep(1.2 - ragged / _FEATHER) * _softened(~kept), added & soft)
         hard = layout.paint(255 * is_hard[:, None].astype(np.uint8))[..., 0] / np.float32(255)
-        share = np.maximum(share, (2.2 * _softened(hard)).clip(0, 1))
 
-        scene = self._scene(
-            colour, present & ~added & ~erased, covers, added | erased | shadows, is_new[regions]
-        )
+        known = present & ~added & ~erased
+        land = self._land(colour, known, covers)
+        scene = self._scene(np.where(known[..., None], colour, land), added | shadows, is_new[regions])
         inner = drawn.scaled(SUPERSAMPLING).within(wide.scaled(SUPERSAMPLING))
         cells = drawn.coarsened(SCENE_CELL).within(wide.coarsened(SCENE_CELL))
         image = self.model(
@@ -115,15 +125,22 @@ class Painter:
             (drawn.row, drawn.column),
             SceneColours(*(np.ascontiguousarray(part[..., *cells]) for part in vars(scene).values())),
         )
-        at = wanted.within(wide)
-        return Painting(
-            image.transpose(1, 2, 0)[wanted.within(core)].astype(np.float32),
-            share[at],
-            _softened(shadows & ~standing)[at],
-            _softened(
-                np.where((KINDS == "ground")[covers], 1, np.where(KINDS[covers] == "water", 0.2, 0.55))
-            )[at],
+        at = core.within(wide)
+        painted = np.ascontiguousarray(image.transpose(1, 2, 0), np.float32)
+        if self.survey.grain:  # enlarging will soften it
+            painted += _SHARPENING * (painted - cv2.GaussianBlur(painted, (5, 5), 0.8))
+        cleared = (
+            (distance_to(erased) < 2 * _FEATHER) & (KINDS == "ground")[covers] & ~(added & is_new[regions])
         )
+        patchy = 1 + 0.05 * _noise(wide, 4)[..., None]
+        painted += (self._calmed(painted, (land * patchy)[at]) - painted) * _softened(cleared)[at][..., None]
+        # An edge pixel gets the roof's or road's own colour, and the photo supplies what lies beside it.
+        weights = hard[at][..., None] ** 4 + 1e-6
+        inward = _softened(painted * weights) / _softened(weights)[..., None]
+        painted += (inward - painted) * ((1 - hard[at]) * grown(hard > 0, 1)[at] * (1 - share[at]))[..., None]
+        roughness = np.select([KINDS == "ground", KINDS == "water"], [1, 0.2], 0.55)[covers]
+        planes = (share, hard, _softened(shadows & ~standing), _softened(roughness))
+        return Painting(painted[wanted.within(core)], *(plane[wanted.within(wide)] for plane in planes))
 
     def _dressed(self, layout: Layout, added: Mask) -> tuple[Layout, Mask]:
         """With colours from the photo and a height for what is new, and which regions that is."""
@@ -165,27 +182,36 @@ class Painter:
         )
         return (body | grown(shadow & dark, 1)) & ~standing
 
-    def _scene(
-        self, colour: NDArray[np.float32], known: Mask, covers: NDArray[np.uint8], changed: Mask, new: Mask
-    ) -> SceneColours:
-        """The photo as the satellite would see it, with the open land around continued into the change."""
-        lit = smoothstep((colour.mean(2) / self.survey.ground.mean() - 0.6) / 0.3)
-        suits = np.where(IS_OPEN, 1, np.where(KINDS == "paved", 0.3, 0)).astype(np.float32)
-        weights = lit * suits[covers] * (known & ~grown((KINDS == "building")[covers], 2))
-        sums = _cells(np.dstack([(colour - self.survey.ground) * weights[..., None], weights]))
+    def _land(
+        self, colour: NDArray[np.float32], known: Mask, covers: NDArray[np.uint8]
+    ) -> NDArray[np.float32]:
+        """At each pixel, the colour of the sunlit open land around it."""
+        usual = self.survey.ground
+        lit = smoothstep((colour.mean(2) / usual.mean() - 0.6) / 0.3)
+        # Sheds, cars and terraces are not on the map, but differ from the land.
+        alike = 0.1 + np.exp(-np.square((colour - usual) / 35).mean(2))
+        suits = np.where(IS_OPEN, 1, np.where(KINDS == "paved", 0.5, 0)).astype(np.float32)[covers]
+        weights = lit * alike * suits * (known & ~grown((KINDS == "building")[covers], 2))
+        sums = _cells(np.dstack([(colour - usual) * weights[..., None], weights]))
         offsets = continued(sums[..., :3] / np.maximum(sums[..., 3:], 1e-6), sums[..., 3], (1, 3, 8), 0)
-        land = cv2.resize(offsets + self.survey.ground, colour.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-        whole = np.where(known[..., None], colour, land).astype(np.float32)
-        seen = _cells(cv2.GaussianBlur(whole, (0, 0), _SENSOR_BLUR / self.res))
-        clear = _cells(smoothstep((distance_to(changed | ~known) - 2) / 12))
-        shown = np.where(_cells(known)[..., None] < 0.5, offsets + self.survey.ground, seen)
-        return SceneColours(shown.clip(0, 255).astype(np.float32).transpose(2, 0, 1), clear, 1 - _cells(new))
+        return np.asarray(cv2.resize(offsets + usual, colour.shape[1::-1]), np.float32)
 
-    def _noise(self, window: Window) -> NDArray[np.float32]:
-        """Smooth, and of about unit size."""
-        rows, columns = np.ogrid[: window.height, : window.width]
-        white = uniform(mix(rows + window.row, columns + window.column), 0, -12, 12).astype(np.float32)
-        return np.asarray(cv2.GaussianBlur(white, (13, 13), 2.0), np.float32)
+    def _scene(self, ground: NDArray[np.float32], planned: Mask, new: Mask) -> SceneColours:
+        """The ground as the satellite would see it, but for what is `planned`, where the map decides."""
+        seen = _cells(cv2.GaussianBlur(ground, (0, 0), _SENSOR_BLUR / self.res)).clip(0, 255)
+        clear = _cells(smoothstep((distance_to(planned) - 2) / 12))
+        return SceneColours(seen.transpose(2, 0, 1), clear, 1 - _cells(new))
+
+    def _calmed(self, painted: NDArray[np.float32], land: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Cleared ground has the land's colour, and no more texture than the land has."""
+        detail, size = texture(painted)
+        return land + detail * np.minimum(1, self.survey.texture / size.clip(0.1))[..., None]
+
+
+def _noise(window: Window, sigma: float) -> NDArray[np.float32]:
+    """Smooth, and of about unit size."""
+    white = white_noise(window, int(sigma))
+    return np.asarray(cv2.GaussianBlur(white, (0, 0), sigma) * (3.5 * sigma), np.float32)
 
 
 def _softened(picture: NDArray[np.generic]) -> NDArray[np.float32]:

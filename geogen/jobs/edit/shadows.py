@@ -1,6 +1,7 @@
 """Where the photo's sun is, and where things cast their shadows."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -8,25 +9,40 @@ from numpy.typing import NDArray
 
 from geogen.core.masks import Mask
 
-_LEAST_RIM = 400
+_LEAST_RIM = 150
 """Pixels beside buildings. Fewer show no sun."""
 _LEAST_CONTRAST = 0.04
+_LONGEST_SOUGHT = 16
 
 
-def shadow_direction(grey: NDArray[np.float32], usable: Mask, buildings: Mask, latitude: float) -> float:
-    """The side on which a north-up picture's buildings are darkest, in radians anticlockwise from east.
+class Sun(NamedTuple):
+    direction: float
+    """Of the shadows, in radians anticlockwise from east."""
+    length: float | None = None
+    """Of the usual building's shadow, in pixels."""
 
-    Without buildings to tell, it is noon.
-    """
-    light, total, rim = np.log(grey.clip(1)), 0j, math.inf
-    angles = np.arange(16) * math.tau / 16
-    for angle in angles:
-        beside = (moved(buildings, -3.5 * math.sin(angle), 3.5 * math.cos(angle)) > 0) & ~buildings & usable
-        rim = min(rim, int(beside.sum()))
-        total -= np.exp(1j * angle) * (light[beside].mean() if beside.any() else 0)
-    if rim < _LEAST_RIM or 2 * abs(total) / len(angles) < _LEAST_CONTRAST:
-        return math.copysign(math.pi / 2, latitude)
-    return float(np.angle(total))
+
+def find_sun(grey: NDArray[np.float32], usable: Mask, buildings: Mask, latitude: float) -> Sun:
+    """From the side on which a north-up picture's buildings are darkest. With none to tell, it is noon."""
+    light, angles = np.log(grey.clip(1)), np.arange(16) * math.tau / 16
+
+    def beside(angle: float, distance: float) -> Mask:
+        shifted = moved(buildings, -distance * math.sin(angle), distance * math.cos(angle))
+        return (shifted > 0) & ~buildings & usable
+
+    rims = [beside(angle, 3.5) for angle in angles]
+    enough = min(rim.sum() for rim in rims) >= _LEAST_RIM
+    darkness = -np.mean([light[rim].mean() for rim in rims] * np.exp(1j * angles)) if enough else 0
+    if 2 * abs(darkness) < _LEAST_CONTRAST:
+        return Sun(math.copysign(math.pi / 2, latitude))
+    direction, passed, steps = float(np.angle(darkness)), np.zeros_like(buildings), []
+    for distance in range(1, _LONGEST_SOUGHT + 1):
+        strip = beside(direction, distance) & ~passed
+        passed |= strip
+        steps.append(np.median(grey[strip]) if strip.any() else steps[-1] if steps else grey.max())
+    darkest = int(np.argmin(steps))
+    recovered = np.array(steps[darkest:]) >= (steps[darkest] + max(steps[darkest:])) / 2
+    return Sun(direction, darkest + int(recovered.argmax()))
 
 
 def moved(picture: NDArray[np.generic], down: float, right: float) -> NDArray[np.float32]:

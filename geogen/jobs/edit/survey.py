@@ -13,9 +13,9 @@ from odc.geo.geobox import GeoBox
 from geogen.core.landcover import COVERS, Layout
 from geogen.core.masks import Mask, grown
 from geogen.jobs.edit.changes import Changes
-from geogen.jobs.edit.grain import grain_of
+from geogen.jobs.edit.grain import grain_of, texture
 from geogen.jobs.edit.photo import Photo
-from geogen.jobs.edit.shadows import shadow_direction
+from geogen.jobs.edit.shadows import Sun, find_sun
 from geogen.osm.source import MapSource
 
 KINDS = np.array([cover.kind for cover in COVERS])
@@ -42,10 +42,11 @@ class Survey:
     ground: NDArray[np.float32]
     """The colour of sunlit open land."""
     black: NDArray[np.float32]
-    shadows: float
-    """Their direction, in radians anticlockwise from the plane's east."""
+    sun: Sun
     to_bands: NDArray[np.float32]
     """(4, bands): from red, green, blue and 1 to the values of the photo's bands."""
+    texture: float
+    """Of plain open land."""
     grain: float
 
 
@@ -90,8 +91,9 @@ def survey(photo: Photo, before: MapSource, changes: Changes, site: shapely.Poly
         roofs[roofs.mean(1) > 0.8 * np.median(grey[land])],
         colours[0] if wooded else np.median(colour[land & lit], 0),
         np.percentile(colour[usable][sample], 0.5, 0).astype(np.float32),
-        shadow_direction(grey, usable, KINDS[covers] == "building", before.plane.centre[1]),
+        find_sun(grey, usable, KINDS[covers] == "building", before.plane.centre[1]),
         _to_bands(colour[usable][sample], values[usable][sample], photo.rgb, gain),
+        float(np.percentile(texture(colour)[1][land & lit], 18)),
         grain_of(photo, squares[0], res),
     )
 

@@ -36,12 +36,18 @@ type Columns = dict[str, NDArray[Any]]
 
 
 def columns_of(vectors: Vectors) -> Columns:
+    """Less whatever of the map lies beneath an added feature."""
+    shapes, added = vectors.geometries.copy(), vectors.geometries[vectors.added]
+    mapped = np.flatnonzero(~vectors.added & ~vectors.invented)
+    for row, above in shapely.STRtree(added).query(shapes[mapped], "intersects").T:
+        shapes[mapped[row]] = shapely.make_valid(shapes[mapped[row]]) - shapely.make_valid(added[above])
     return {
-        "geometry": vectors.geometries,
+        "geometry": shapes,
         "serial": vectors.serials,
         "value": vectors.covers,
         "id": np.where(vectors.ids == "", None, vectors.ids),  # type: ignore[call-overload]
         "origin": np.where(vectors.invented, "invented", "mapped"),
+        "change": np.where(vectors.added | vectors.invented, "added", "none"),
         "height": np.where(vectors.heights > 0, vectors.heights, np.nan),
     }
 

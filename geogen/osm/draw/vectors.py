@@ -11,7 +11,7 @@ from geogen.core.landcover import COVER_INDEX
 from geogen.osm.draw.placed import Placed
 from geogen.osm.draw.shapes import Columns, Shapes
 from geogen.osm.draw.view import LONLAT, View, transformer
-from geogen.osm.tags import REMOVED
+from geogen.osm.tags import ADDED_LEVEL, REMOVED
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Vectors(Columns):
     """In metres; 0 where unknown."""
     serials: NDArray[np.uint64]
     """The same for a feature in every window that meets it."""
+    added: NDArray[np.bool_]
+    """Whether it came from `--add`."""
 
 
 def vectors_in(placed: Placed, infill: Shapes, view: View) -> Vectors:
@@ -51,9 +53,8 @@ def _mapped(placed: Placed, view: View) -> Vectors:
     # The parts of one feature share its key.
     corners = np.rint(shapely.bounds(features.geometries).T * 1e7).astype(np.int64)
     serials = mix(features.keys, features.covers, *corners)
-    return Vectors(
-        geometries, features.covers, features.ids, np.zeros(len(features), bool), features.heights, serials
-    )
+    invented, added = np.zeros(len(features), bool), features.levels == ADDED_LEVEL
+    return Vectors(geometries, features.covers, features.ids, invented, features.heights, serials, added)
 
 
 def _invented(shapes: Shapes) -> Vectors:
@@ -70,4 +71,5 @@ def _invented(shapes: Shapes) -> Vectors:
         np.ones(count, bool),
         shapes.heights,
         shapes.keys,
+        np.zeros(count, bool),
     )

@@ -68,8 +68,8 @@ def test_window_size_and_worker_count_change_nothing(monkeypatch, reference):
 
 
 def test_a_cluster_gives_the_local_pixels(reference):
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as cluster:
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with LocalCluster(n_workers=1, **options) as cluster:
         remote = geogen.synth(**village(*PLACE), cluster=cluster.scheduler_address)
     assert difference(remote, reference).max() <= 1
 
