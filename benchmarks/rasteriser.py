@@ -28,7 +28,8 @@ def main() -> None:
     parser.add_argument("map", type=Path)
     parser.add_argument("place", type=float, nargs=2)
     arguments = parser.parse_args()
-    window = GeoBox.from_geopolygon(point(*arguments.place, LONLAT).to_crs("utm").buffer(511.5), resolution=1)
+    x, y = arguments.place
+    window = GeoBox.from_geopolygon(point(x, y, LONLAT).to_crs("utm").buffer(511.5), resolution=1)
     source = open_map(window, osm=arguments.map)
     view, samples = View(window, source.plane), window.zoom_out(1 / SUPERSAMPLING)
     features = Placed.of(source.data.features(view.lonlat_boxes(20)), view).features

@@ -15,7 +15,6 @@ import numpy as np
 import rasterio
 import torch
 from odc.geo.geobox import GeoBox
-from odc.geo.geom import box
 from rasterio.merge import merge
 from rasterio.warp import Resampling, reproject
 
@@ -33,7 +32,7 @@ def real_ground(sheets: Path) -> tuple[Floats, Mask, GeoBox]:
     mosaic, transform = merge(paths)
     with rasterio.open(paths[0]) as first:
         crs = first.crs
-    extent = box(*rasterio.transform.array_bounds(*mosaic.shape[1:], transform), crs.to_wkt())
+    extent = GeoBox(mosaic.shape[1:], transform, crs.to_wkt()).extent
     grid = GeoBox.from_geopolygon(extent.to_crs("utm"), resolution=_SCENE_PIXEL).zoom_to(resolution=1)
     image = np.full((3, *grid.shape), np.nan, np.float32)
     places = {"src_transform": transform, "src_crs": crs, "dst_transform": grid.affine, "dst_crs": grid.crs}

@@ -34,7 +34,7 @@ COVERS = (
     Cover("orchard", "ground", (160, 150, 0), "grass", (92, 110, 72)),
     Cover("park", "ground", (40, 190, 130), "grass", (84, 110, 70)),
     Cover("cemetery", "ground", (90, 120, 130), "park", (102, 112, 92)),
-    Cover("pitch", "ground", (0, 255, 230), "grass", (84, 128, 72)),
+    Cover("pitch", "ground", (0, 255, 230), "grass", (84, 114, 72)),
     Cover("scrub", "ground", (90, 130, 30), "forest", (84, 100, 68)),
     Cover("forest", "ground", (0, 100, 0), "park", (54, 78, 54)),
     Cover("bare", "ground", (255, 190, 110), "farmland", (172, 156, 130)),

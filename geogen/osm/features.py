@@ -98,15 +98,9 @@ def _features(symbols: Iterable[Symbol], geometries: NDArray[np.object_], ids: S
     areas[covers == COVER_INDEX["sea"]] = 0
     by_place = mix(covers, *np.rint(bounds.T * 10**_OSM_DECIMALS).astype(np.int64))
     part_ids = np.array(ids, object)[rows]
-    return Features(
-        parts,
-        np.array(kinds, object)[rows],
-        covers,
-        *(np.array(column)[rows] for column in looks),
-        ids=part_ids,
-        keys=np.where(part_ids == "", by_place, _hashed(ids)[rows]).astype(np.int64),
-        areas=areas.round(1),
-    )
+    keys = np.where(part_ids == "", by_place, _hashed(ids)[rows]).astype(np.int64)
+    columns = [*(np.array(column)[rows] for column in looks), part_ids, keys, areas.round(1)]
+    return Features(parts, np.array(kinds, object)[rows], covers, *columns)
 
 
 def _hashed(ids: Sequence[str]) -> NDArray[np.uint64]:

@@ -4,18 +4,18 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import pixel_shuffle
+from torch.nn.functional import avg_pool2d, pixel_shuffle
 
 from geogen.core.footprints import Footprints
-from geogen.core.landcover import Layout
-from geogen.core.vacant import with_vacant_land_as_grass
+from geogen.core.landcover import COVERS, Layout
 from geogen.networks.card import ModelFolder
 from geogen.networks.compact.controlnet import FOLD, RESIDUAL_GAIN, DualControlNet
 from geogen.networks.compact.found_buildings import found_buildings
+from geogen.networks.compact.gardens import planted
 from geogen.networks.compact.guide import halved, map_guide, scene_guide
 from geogen.networks.compact.palette import Palette
 from geogen.networks.compact.relief import REACH
-from geogen.networks.compact.scene import WATER, SceneDetail, enlarged, surfaces
+from geogen.networks.compact.scene import BUILDING, WATER, SceneDetail, enlarged, local_mean, surfaces
 from geogen.networks.devices import compute_dtype, full_precision, inference
 from geogen.networks.interface import Origin, Sampling, SceneColours, Tiling
 from geogen.networks.noise import position_noise
@@ -26,6 +26,8 @@ MIDDLING_TIMES = (850.0, 450.0)
 """The noise levels between which steps after the first fall."""
 LABELLER = "labeller."
 """The prefix of the weights that only training uses, to label imagery that has no map."""
+_BUILT_UP = ("open", "unmapped", "residential", "commercial", "industrial")
+_IS_COUNTRY = np.array([cover.name not in _BUILT_UP for cover in COVERS])
 
 
 class CompactSynthesizer:
@@ -45,7 +47,8 @@ class CompactSynthesizer:
         assert isinstance(drawn, Layout)
         seed, device = self.sampling.seed, self.network.settings.device
         trim = self.tiling.context - self.reach
-        drawn = with_vacant_land_as_grass(drawn) if trim else drawn
+        if trim:
+            drawn = planted(drawn, seed, origin, None if scene is None else scene.clear > 0.5)
         weights = {"map": self.sampling.map_weight or 0.0, "wavelet": self.sampling.wavelet_weight or 0.0}
         top, left = ((start + trim) // FOLD for start in origin)
         height, width = ((size - 2 * trim) // FOLD for size in drawn.shape)
@@ -78,11 +81,14 @@ class CompactSynthesizer:
         device = self.network.settings.device
         # In full precision, or rounding would decide differently in two windows.
         with torch.inference_mode(), full_precision(device):
-            shares = halved(surfaces(layout), device)
+            shares = halved(surfaces(layout, _IS_COUNTRY[layout.covers] & ~layout.invented), device)
             colour = torch.from_numpy(scene.colour).to(device)[None] / 255
-            evidence = self.network.finder(SceneDetail.of(colour), shares)
+            evidence = self.network.finder(SceneDetail.of(colour), shares[:, :6])
             clear = enlarged(torch.from_numpy(scene.clear).to(device)[None, None], 2)[0, 0]
-            free = (clear > 0.5) * (1 - shares[0, : WATER + 1].sum(0))
+            # The evidence must be stronger among mapped buildings, and on mapped fields, woods and parks.
+            mapped = local_mean(avg_pool2d(shares[:, BUILDING, None], 4), 13)
+            doubt = torch.maximum(enlarged((mapped / 0.04).clamp_max(1), 4)[0, 0], shares[0, -1])
+            free = (clear > 0.5) * (1 - shares[0, : WATER + 1].sum(0)) * (1 - 0.6 * doubt)
             return found_buildings(evidence, free.cpu().numpy(), origin, self.sampling.seed)
 
 

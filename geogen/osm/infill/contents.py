@@ -14,6 +14,8 @@ from geogen.osm.infill.plots import Plots
 from geogen.osm.infill.site import Site
 
 _NARROWEST = 4.5
+_OPEN_DRIVES = 0.3
+"""The share that are paved and in view."""
 _DEEPEST_GARDEN = 42.0
 _OVERLAP = 4.0
 """Plots reach this far into their neighbours, so that no sliver of field shows at a bend or corner."""
@@ -40,7 +42,7 @@ def built_up(plots: Plots, site: Site) -> Shapes:
         stands = site.build(leftovers)
         buildings.append(leftovers[stands])
         leftovers = leftovers[~stands]
-    drives = drives[site.is_free(drives.centres)]
+    drives = drives[site.is_free(drives.centres) & (uniform(drives.keys, 0) < _OPEN_DRIVES)]
     return Shapes.joined([*_ground(plots, depths), drives, _trees(plots, depths, site), *buildings])
 
 
@@ -48,12 +50,12 @@ def _rectangles(
     plots: Plots,
     sideways: ArrayLike,
     widths: ArrayLike,
-    near: ArrayLike,
-    far: ArrayLike,
+    near: NDArray[np.float64] | int,
+    far: NDArray[np.float64],
     covers: ArrayLike,
     part: int,
 ) -> Shapes:
-    centres, depths = plots.at(sideways, np.add(near, far) / 2), np.subtract(far, near)
+    centres, depths = plots.at(sideways, (near + far) / 2), far - near
     return Shapes.of(centres, plots.inwards, depths, widths, covers, mix(plots.keys, part))
 
 

@@ -50,7 +50,7 @@ class Site:
     def probe(self, points: Points) -> tuple[NDArray[np.bool_], NDArray[np.floating]]:
         """Whether something mapped lies at each point, and how many metres away the nearest street is."""
         cells = self._lattice.cells_at(points)
-        return self._ends_plots.take(cells), self._street_distance.take(cells) * CELL
+        return self._ends_plots.take(cells), self._street_distance.take(cells).astype(np.float32) * CELL
 
     def is_free(self, points: Points) -> NDArray[np.bool_]:
         return ~self._taken.take(self._lattice.cells_at(points))

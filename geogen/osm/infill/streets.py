@@ -68,9 +68,9 @@ class Streets:
         return cls(edges, classes, features.widths, features.one_way, mix(features.keys, seed, lengths * 64))
 
     def with_lanes(self, lanes: Shapes) -> Streets:
-        ends = (lanes.at(end * _LANE_PIECE / 2, 0) for end in (-1, 1))
+        start, end = (lanes.at(way * _LANE_PIECE / 2, 0) for way in (-1, 1))
         return Streets(
-            join([self.edges, Edges(*ends, np.arange(len(lanes)) + len(self.keys))]),
+            join([self.edges, Edges(start, end, np.arange(len(lanes)) + len(self.keys))]),
             np.append(self.classes, np.full(len(lanes), Street.LANE)),
             np.append(self.widths, lanes.widths),
             np.append(self.one_way, np.zeros(len(lanes), bool)),
