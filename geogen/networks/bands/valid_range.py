@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -72,13 +73,12 @@ def _nearby(pick: Callable[[Tensor, Tensor], Tensor], image: Tensor) -> Tensor:
     return pick(pick(image[:, :-2], image[:, 1:-1]), image[:, 2:])
 
 
-def settle(high: Tensor, low: Tensor, grid: BandGrid, valid: Range) -> None:
-    """Bring a projected band into its range, in place, without changing the mean over any of `low`.
+def settle(high: Tensor, low: Tensor, grid: BandGrid, floor: Tensor, ceiling: Tensor) -> None:
+    """Bring a projected band within limits, in place, without changing the mean over any of `low`.
 
     Values that stray are clamped, and the pixel's others make up for it by the room that each has.
     """
-    floor, ceiling = valid.around(low, grid.rows.step)
-    strays = (_extreme(torch.amin, high, grid) < floor) | (_extreme(torch.amax, high, grid) > ceiling)
+    strays = (_extreme(torch.minimum, high, grid) < floor) | (_extreme(torch.maximum, high, grid) > ceiling)
     rows, columns = (strays & grid.rows.whole[:, None] & grid.columns.whole).nonzero().T
     places = grid.rows.members[rows, :, None] * high.shape[1] + grid.columns.members[columns, None]
     shares = grid.rows.shares[rows, :, None] * grid.columns.shares[columns, None]
@@ -94,11 +94,11 @@ def settle(high: Tensor, low: Tensor, grid: BandGrid, valid: Range) -> None:
     high.put_(places, pixels.clamp_(floor, ceiling))
 
 
-def _extreme(pick: Callable[[Tensor, int], Tensor], high: Tensor, grid: BandGrid) -> Tensor:
+def _extreme(pick: Callable[[Tensor, Tensor], Tensor], high: Tensor, grid: BandGrid) -> Tensor:
     """Over the scene's pixels that each of the band's touches."""
-    for side in grid:
-        of_scene = pick(high.unflatten(0, (-1, SCALE)), 1)
+    for axis, side in enumerate(grid):
+        of_scene = reduce(pick, high.unflatten(axis, (-1, SCALE)).unbind(axis + 1))
         # Every fourth member and the last touch them all.
         touched = torch.cat([side.members[:, ::SCALE], side.members[:, -1:]], 1) // SCALE
-        high = pick(of_scene[touched], 1).T.contiguous()
+        high = reduce(pick, (of_scene.index_select(axis, pixels) for pixels in touched.T))
     return high

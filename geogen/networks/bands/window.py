@@ -52,6 +52,10 @@ class _Window:
         }
         self._filled = {i: _filled(measured[i], valid.black) for i, valid in self._ranges.items()}
         self._grids = {i: self._grid(measured[i]) for i in self._ranges}
+        self._limits = {
+            i: self._ranges[i].around(grid.cut(self._filled[i]), grid.rows.step)
+            for i, grid in self._grids.items()
+        }
         self._first_pass: Draw | None = None
 
     def draw(self, sample: int | None) -> NDArray[Any]:
@@ -112,7 +116,7 @@ class _Window:
 
     def _settled(self, index: int, high: Tensor) -> Tensor:
         grid = self._grids[index]
-        settle(high, grid.cut(self._filled[index]), grid, self._ranges[index])
+        settle(high, grid.cut(self._filled[index]), grid, *self._limits[index])
         return high
 
     def _store(self, index: int, high: Tensor, out: NDArray[Any]) -> None:

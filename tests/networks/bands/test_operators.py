@@ -66,7 +66,7 @@ def test_settling_keeps_every_mean_and_leaves_no_value_out_of_range(side, step, 
     grid = BandGrid(*[axis(cells, 0, side, side)] * 2)
     low = grid.cut(torch.rand(cells.size, cells.size)) ** 3
     high = grid.project(3 * torch.randn(4 * side, 4 * side), low)
-    settle(high, low, grid, Range(np.dtype("float32"), None, 0, 0.3, bounds))
+    settle(high, low, grid, *Range(np.dtype("float32"), None, 0, 0.3, bounds).around(low, step))
     torch.testing.assert_close(grid.reduce(high), low)
     assert high.abs().max() <= 1 if bounds else high.min() >= 0.599 * low.min()
 
@@ -75,6 +75,6 @@ def test_a_measurement_beyond_its_bounds_is_kept():
     low = torch.tensor([[0.5, 1.3], [-2, 0]])
     grid = BandGrid.of(low)
     high = grid.lift(low)
-    settle(high, low, grid, Range(np.dtype("float32"), None, -1, 1, (-1, 1)))
+    settle(high, low, grid, *Range(np.dtype("float32"), None, -1, 1, (-1, 1)).around(low, 1))
     torch.testing.assert_close(grid.reduce(high), low)
     assert high[:4, :4].max() <= 1
