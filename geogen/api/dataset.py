@@ -62,11 +62,11 @@ def dataset(
     `superres` leaves the sensor to be simulated, unless a `scene` (whose `bands` can be named) or a `date`
     to fetch from `catalog` makes true pairs; there, a map only gives each chip a class.
 
-    `val_share` of the ground is held out for validation, unless `val` names imagery for that.
+    `val_share` of the ground is held out for validation, unless `val` names imagery for that; 1 holds
+    out all of it, for scoring only.
     A build that was stopped goes on where it was when called again with the same settings.
     """
-    named = [given for given in (imagery, val, osm, scene, aoi, like) if isinstance(given, str | PathLike)]
-    path = check_dataset_output(out, overwrite, [file for file in map(local_path, named) if file])
+    path = check_dataset_output(out, overwrite, [imagery, val, osm, scene, aoi, like])
     credits = [text.strip() for text in ([credit] if isinstance(credit, str) else credit)]
     request = Request(
         task=task,

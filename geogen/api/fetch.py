@@ -75,13 +75,14 @@ def fetch(
     Values are digital numbers, and each band's scale and offset turn them into reflectance.
     """
     dates, names = parse_dates(date), _bands(bands)
-    inputs = [source for source in (aoi, like) if isinstance(source, str | Path)]
+    inputs = [aoi, like]
     outs = None if out is None else [check_raster(out, overwrite=overwrite or dry_run, inputs=inputs)]
     area = required(resolve_area(bbox=bbox, bbox_crs=bbox_crs, aoi=aoi, place=place, like=like))
     job = _job(area, dates, names, catalog, max_area, progress)
     if dry_run:
         grid = job.rasters[0].grid
         return Plan(job.rasters, outs or (), grid.width * grid.height * len(names) / _VALUES_A_SECOND)
+    job.inputs = inputs
     mosaic = run_job(job, outs, overwrite=overwrite, as_array=as_array, progress=progress)
     return mosaic.array() if as_array else mosaic
 

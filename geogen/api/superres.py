@@ -13,7 +13,7 @@ from geogen.aoi import given
 from geogen.aoi.boxes import Box
 from geogen.api.options import ModelOptions, RasterOptions
 from geogen.core import lazy
-from geogen.core.files import check_raster
+from geogen.core.files import check_raster, check_spread
 from geogen.core.formats import format_of, spread_of
 from geogen.core.progress import Progress, silent
 from geogen.errors import InputError, OutputError
@@ -140,8 +140,9 @@ def superres(
 ) -> lazy.DataArray | list[lazy.DataArray] | Results | Plan:
     """Enlarge a scene four times, so that reducing the result gives the scene back.
 
-    `scene` is a file, folder, zip, https address or xarray object, or a list of them; with `date` and an
-    area, it is fetched. The result is written to `out`, a file or a folder, or else kept in memory.
+    `scene` is a raster, NetCDF file, Zarr store, folder, zip, https address or xarray object, or a list of
+    them; with `date` and an area, it is fetched.
+    The result is written to `out`, a file or a folder, or else kept in memory.
 
     Returns a (band, y, x) array with its CRS, or a list of them for a list, or for an input
     that holds several scenes. With `samples`, it has the coordinate `spread`.
@@ -152,7 +153,7 @@ def superres(
     sampling = resolve_sampling(folder.card, Sampling(seed, steps, backbone=backbone))
     _check_samples(samples, deterministic=folder.card.preset == "compact" and sampling.steps == 1)
     named: dict[str, Any] = {"bbox": bbox, "bbox_crs": bbox_crs, "aoi": aoi, "place": place, "like": like}
-    others = [Path(each) for each in (aoi, like) if isinstance(each, str | Path)]
+    others: list[object] = [aoi, like]
     _check_source(scene, date, catalog)
     area = areas.resolve_area(**named)
 
@@ -200,7 +201,7 @@ def superres(
             if dry_run:
                 made.append(plan(job.rasters, paths))
                 continue
-            job.model = jobs[0].model
+            job.model, job.inputs = jobs[0].model, inputs
             if paths:
                 job.fingerprint += repr([source.stamp for source in job.scene.sources])
             made.append(
@@ -268,13 +269,14 @@ def _file_name(scene: Scene) -> str:
     return "_".join(filter(None, [scene.beside.name if scene.beside else "scene", scene.step])) + SUFFIX
 
 
-def _files(out: str | Path | None, samples: int, overwrite: bool, inputs: Sequence[Path]) -> list[Path]:
+def _files(out: str | Path | None, samples: int, overwrite: bool, inputs: Sequence[object]) -> list[Path]:
     """The image's file and the spread's, once it is known that they may be written."""
     if out is None:
         return []
     image = check_raster(out, overwrite=overwrite, inputs=inputs)
     if samples == 1:
         return [image]
+    check_spread(image, [spread_of(image)], inputs)
     return [image, check_raster(spread_of(image), overwrite=overwrite, inputs=inputs)]
 
 

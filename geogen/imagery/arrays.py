@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
+from rasterio import Affine
 from rioxarray.exceptions import RioXarrayError
 
 from geogen.errors import InputError
@@ -116,13 +117,23 @@ def _scene_axes(variable: xr.DataArray, plane: Plane) -> list[str]:
 
 def _grid(data: Data, plane: Plane, attributes: dict[str, Any]) -> GeoBox:
     y, x = (data.coords[dim].values if dim in data.coords else None for dim in plane)
-    mapping = data.coords.get(data.rio.grid_mapping)
-    stored = series.stated_transform(
-        mapping is not None and mapping.attrs.get("GeoTransform"), gdal_order=True
+    # xarray leaves a file's grid mapping among the variables, where rioxarray does not look.
+    others = data.variables if isinstance(data, xr.Dataset) else data.coords.variables
+    mappings = [v for v in others.values() if {"crs_wkt", "spatial_ref", "GeoTransform"} & v.attrs.keys()]
+    mapping = next(
+        filter(None, (v.attrs for v in (others.get(data.rio.grid_mapping), *mappings) if v is not None)), {}
     )
-    crs = data.rio.crs or series.stated_crs(attributes, plane[1])
-    # rioxarray drops stackstac's `transform` when it clips, but leaves its `spec`.
+    stored = series.stated_transform(mapping.get("GeoTransform"), gdal_order=True)
+    crs = data.rio.crs or series.stated_crs(attributes | mapping, plane[1])
+    # rioxarray drops stackstac's `transform` when it clips, and a reduction may leave only its `epsg`.
     declared = attributes.get("transform", getattr(attributes.get("spec"), "transform", None))
+    if (
+        declared is None
+        and "epsg" in data.coords
+        and not stored
+        and all(np.size(axis) > 1 for axis in (x, y))
+    ):
+        declared = Affine.scale(*(np.diff(data[dim][:2])[0] for dim in reversed(plane)))
     transform = series.transform_of(x, y, stored, series.stated_transform(declared), "the array")
     return GeoBox([data.sizes[dim] for dim in plane], transform, crs)
 

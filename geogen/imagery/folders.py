@@ -25,7 +25,7 @@ log = logging.getLogger("geogen")
 def folder_scenes(path: Path, names: Sequence[str] | None) -> list[Scene]:
     members = sorted(_members(path))
     scenes = _raster_scenes(path, [m for m in members if m.suffix.lower() in RASTER_SUFFIXES], names)
-    if len(scenes) == 1 and len(scenes[0].sources) > 1:
+    if len(scenes) == 1 and band_label(scenes[0].sources[0]):
         stem = re.sub(r"(?i)(\.SAFE|\.data)?(\.zip)?$", "", path.name)
         scenes = [replace(scenes[0], name=path.name, beside=path.parent / stem)]
     for member in (path / member for member in members if path.is_dir()):
@@ -108,7 +108,9 @@ def _archive(path: Path) -> zipfile.ZipFile:
 
 def band_label(source: Source) -> str | None:
     """The name of the band that a file holds, if it holds just one and says which."""
-    if len(source.bands) != 1:
+    # Copernicus Browser can add its mask as a second band, and gdalwarp an alpha band.
+    with_mask = len(source.bands) == 2 and (source.bands[1].colour == "alpha" or "(Raw)" in source.name)
+    if len(source.bands) != 1 and not with_mask:
         return None
     described = source.bands[0].name
     if described and band_id(described) and not is_layer(source.stem):

@@ -1,6 +1,6 @@
 """A scene's bands as `superres` enlarges them: each on the grid that it was measured on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -43,14 +43,23 @@ class OwnGrids:
 
     @property
     def remarks(self) -> list[str]:
-        by_factor: dict[int, list[str]] = {}
-        for index in sorted(self._repeats.keys() & set(self.plan.wanted)):
-            band = self._scene.bands[index]
-            by_factor.setdefault(self._factor(index), []).append(
-                band.id or band.info.name or f"band {index + 1}"
+        bands = {
+            index: self._scene.bands[index] for index in self.plan.wanted if index not in self.plan.copied
+        }
+
+        def listed(indexes: Iterable[int]) -> str:
+            return ", ".join(bands[i].id or bands[i].info.name or f"band {i + 1}" for i in indexes)
+
+        found = []
+        if factors := sorted(set(map(self._factor, bands)) - {1}):
+            groups = (f"{listed(i for i in bands if self._factor(i) == k)} ({k} × {k})" for k in factors)
+            found.append(f"repeated from coarser pixels, and enlarged from those: {'; '.join(groups)}.")
+        if stepped := listed(index for index, band in bands.items() if band.stepped):
+            found.append(
+                f"warped by nearest neighbour, so keeping each pixel's mean keeps the steps: {stepped}. "
+                "An export in the scene's own UTM zone has none."
             )
-        listed = "; ".join(f"{', '.join(names)} ({k} × {k})" for k, names in sorted(by_factor.items()))
-        return [f"repeated from coarser pixels, and enlarged from those: {listed}."] if listed else []
+        return found
 
     def step(self, index: int) -> float:
         """The side of the band's own pixels, in the scene's."""

@@ -63,6 +63,8 @@ class SceneBand:
     meaning: Meaning = field(default_factory=Meaning)
     repeat: Repeat | None = None
     """If its source holds each of its own pixels several times."""
+    stepped: bool = False
+    """If it does so on no regular grid."""
 
 
 @dataclass(frozen=True)

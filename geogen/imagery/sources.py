@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from rasterio.io import DatasetReader
 from geogen.core.files import check_name, file_stamp
 from geogen.errors import InputError
 from geogen.imagery.files import RasterFile
+from geogen.imagery.sentinel2.bands import band_in_file_name
 from geogen.mosaic.job import Band, Window
 
 GCP_TOLERANCE = 0.25
@@ -152,10 +153,25 @@ def _true_alpha(file: DatasetReader) -> int | None:
     return index if not shown.size or np.isin(shown, (255, 65535)).mean() > 0.5 else None
 
 
+def _joined_name(file: DatasetReader, index: int) -> str | None:
+    """A VRT that stacks band files, as QGIS builds it, names them only as its sources."""
+    sources = "".join(file.tags(index + 1, ns="vrt_sources").values()) if file.driver == "VRT" else ""
+    names = {
+        band_in_file_name(PureWindowsPath(name).stem)
+        for name in re.findall(r">([^<]+)</SourceFilename", sources)
+    }
+    return (
+        names.pop() if len(names) == 1 and set(re.findall(r"<SourceBand>(\d+)", sources)) == {"1"} else None
+    )
+
+
 def _band(file: DatasetReader, index: int, alpha: bool) -> Band:
     colour, tags = file.colorinterp[index].name, file.tags(index + 1)
     return Band(
-        name=file.descriptions[index] or tags.get("BANDNAME") or tags.get("DESCRIPTION"),
+        name=file.descriptions[index]
+        or tags.get("BANDNAME")
+        or tags.get("DESCRIPTION")
+        or _joined_name(file, index),
         scale=file.scales[index],
         offset=file.offsets[index],
         units=file.units[index] or None,

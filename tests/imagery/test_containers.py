@@ -61,7 +61,9 @@ def test_a_series_gives_one_result_a_date(tmp_path, axis):
     assert [path.name for path in results.outputs] == [
         f"cube_2024-06-{d:02}_superres.tif" for d in (1, 6, 11)
     ]
-    arrays = geogen.superres(data, steps=1)
+    with xr.open_dataset(tmp_path / "cube.nc") as opened:
+        arrays = geogen.superres(opened.reset_coords("spatial_ref").rename(spatial_ref="crs"), steps=1)
+    assert arrays[0].rio.crs == CRS
     assert [array.ACQUISITION_DATE for array in arrays] == ["2024-06-01", "2024-06-06", "2024-06-11"]
     assert error(arrays[2].values, PIXELS + 2).max() <= 0.5
 
@@ -147,7 +149,8 @@ def test_stackstacs_coordinates_are_corners(tmp_path):
     saved = write_netcdf(
         tmp_path / "a.nc", corners.assign_attrs(transform=list(TRANSFORM)).to_dataset(name="s")
     )
-    for given in (centred, corners, clipped, saved, corners.drop_vars(["x", "y"])):
+    bare = corners.drop_attrs().assign_coords(epsg=32633)
+    for given in (centred, corners, clipped, bare, saved, corners.drop_vars(["x", "y"])):
         assert_holds(open_scene(given))
     for given in (centred, corners):
         assert open_scene(given[:, 3:, 5:]).grid.affine == TRANSFORM @ Affine.translation(5, 3)

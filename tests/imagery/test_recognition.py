@@ -108,6 +108,13 @@ def test_a_fill_without_a_tag_is_a_gap(tmp_path, caplog, fill, dtype, unit):
     )
 
 
+def test_water_a_little_below_zero_is_no_fill(tmp_path):
+    pixels = ground().astype("int16")
+    pixels[3, :8, :8] = -40
+    scene = open_scene(write(tmp_path / "lake.tif", pixels, FOUR))
+    assert scene.read(scene.whole, [3])[3].usable.all() and not scene.remarks
+
+
 def test_black_in_a_picture_is_ground_unless_it_is_a_collar(tmp_path):
     pixels = (ground(3) // 8).astype("uint8")
     pixels[:, 20:24, 20:24], pixels[2, 30:] = 0, 0
@@ -167,6 +174,26 @@ def test_units_that_no_tag_states(tmp_path):
     assert levels("desert.tif", dark + 2000, names) == (0, 3000)
     assert levels("twice.tif", dark, scales=[1e-4] * 4, offsets=[-0.1] * 4) == (0, 3000)
     assert levels("L2A_B04_(Raw).tiff", dark[:1], None) == (0, 0.3 * 65535)
+
+
+def test_a_vrt_of_band_files_takes_their_names(tmp_path):
+    write_bands(tmp_path, {"B08": 10, "B04": 10}, "T33TWL_{band}_10m.tif")
+    bands = "".join(
+        '<VRTRasterBand dataType="UInt16"><SimpleSource><SourceFilename relativeToVRT="1">'
+        f"T33TWL_{band}_10m.tif</SourceFilename><SourceBand>1</SourceBand></SimpleSource></VRTRasterBand>"
+        for band in ("B08", "B04")
+    )
+    (tmp_path / "stack.vrt").write_text(f'<VRTDataset rasterXSize="36" rasterYSize="36">{bands}</VRTDataset>')
+    assert ids(tmp_path / "stack.vrt") == ["B08", "B04"]
+
+
+def test_real_scenes_show_their_order_and_their_warp(real_data, tmp_path):
+    with rasterio.open(real_data / "sentinel2/fields-austria.tif") as file:
+        pixels = file.read()
+    assert ids(write(tmp_path / "red.tif", pixels)) == list(FOUR)
+    assert ids(write(tmp_path / "blue.tif", pixels[[2, 1, 0, 3]])) == ["B02", "B03", "B04", "B08"]
+    for name, warped in {"fields-austria": False, "stackstac-export": False, "stack4-lonlat": True}.items():
+        assert any(band.stepped for band in open_scene(real_data / f"sentinel2/{name}.tif").bands) == warped
 
 
 def test_a_colour_table_is_kept(tmp_path):

@@ -26,7 +26,7 @@ STAGING = "unfinished"
 FOOTPRINTS_FILE = "footprints.geojson"
 
 
-def check_dataset_output(out: str | Path, overwrite: bool, inputs: Iterable[str | Path]) -> Path:
+def check_dataset_output(out: str | Path, overwrite: bool, inputs: Iterable[object]) -> Path:
     """Many folders hold a manifest.json; only one with footprints too is ours to replace."""
     check_output(out, overwrite=True, inputs=inputs, marker=FOOTPRINTS_FILE)
     return check_output(out, overwrite=overwrite, marker=MANIFEST_FILE)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from geogen.errors import InputError
 from geogen.imagery.recognition import names as naming
-from geogen.imagery.recognition.repeats import find_repeat
+from geogen.imagery.recognition.repeats import find_repeat, has_steps
 from geogen.imagery.recognition.samples import Sample, take_samples
 from geogen.imagery.recognition.values import Light, bounded_meaning, find_bounds, looks_like_classes
 from geogen.imagery.scene import Meaning, Scene, SceneBand
@@ -49,7 +49,8 @@ class _Recognition:
             )
         if named in SPECTRAL and not self._landsat:
             own = SPECTRAL[named].metres
-        return replace(band, id=named, repeat=find_repeat(sample, metres, own))
+        repeat = find_repeat(sample, metres, own)
+        return replace(band, id=named, repeat=repeat, stepped=not repeat and has_steps(sample))
 
     def _drop_false_names(self) -> bool:
         """Those that only count, and one name on every band, which is an exporter's default."""
@@ -67,7 +68,7 @@ class _Recognition:
     def _find_classes(self, assumed: bool) -> None:
         seen, at_end = [], True
         factors = (band.repeat.factor if band.repeat else 1 for band in self._bands)
-        alike = list(map(looks_like_classes, self._samples, factors))
+        alike = list(map(looks_like_classes, self._samples, factors, strict=True))
         if len(alike) > 2 and all(alike) and self._samples[0].quantile(1) > 255:  # a scene of flat fields
             alike = [False] * len(alike)
         for index, band in reversed(list(enumerate(self._bands))):
@@ -122,7 +123,8 @@ class _Recognition:
         said = f"assuming {', '.join(guess or '?' for guess in guesses[: len(SPECTRAL)])}"
         if light[len(SPECTRAL) :]:
             said += f", and that the layers after the {len(SPECTRAL)}th hold classes or quality"
-        if light:
+        tagged = [self._bands[index].info.colour for index in light]
+        if light and sorted(tagged) != sorted(COLOURS.values()):  # a picture says what its bands are
             said = said if any(guesses) else "enlarging each band on its own"
             self._remarks.append(f"no usable band names, so {said}. Use --bands to name them.")
         return bool(light)

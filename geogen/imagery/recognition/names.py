@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from geogen.imagery.recognition.samples import Sample
 from geogen.imagery.scene import Scene, SceneBand
 from geogen.imagery.sentinel2.bands import CLASSES, LEVEL_2A, SPECTRAL, VISIBLE, band_id, band_ids, has_code
@@ -59,7 +61,7 @@ def assume_ids(bands: Sequence[SceneBand], samples: Sequence[Sample]) -> list[st
     finest = [place for place, area in enumerate(areas) if area == min(areas)]
     order: Sequence[str | None] = ()
     if count in (3, 4):
-        order = (*VISIBLE, "B08")
+        order = (*(VISIBLE[::-1] if _is_blue_first(samples) else VISIBLE), "B08")
     elif count == 10:
         order = [band for band in LEVEL_2A if SPECTRAL[band].metres < 60]
     elif count > 10:
@@ -70,6 +72,15 @@ def assume_ids(bands: Sequence[SceneBand], samples: Sequence[Sample]) -> list[st
         visible = VISIBLE if first.size and third.size and first.std() > third.std() else VISIBLE[::-1]
         order = list(map(dict(zip(finest, (*visible, "B08"), strict=True)).get, range(count)))
     return [*order, *[None] * count][:count]
+
+
+def _is_blue_first(samples: Sequence[Sample]) -> bool:
+    """As files stacked in the order of their names are. On land, red varies clearly more than blue."""
+    first, _, third, *infrared = (sample.values for sample in samples)
+    if not (infrared and first.size and third.size and infrared[0].size) or first[-1] == third[-1] == 255:
+        return False
+    spreads = [np.diff(np.quantile(values, (0.1, 0.9)))[0] for values in (first, third)]
+    return bool(spreads[1] > 1.3 * spreads[0] and np.median(infrared[0]) > 1.3 * np.median(third))
 
 
 def is_sentinel2(scene: Scene, assumed: bool) -> bool:

@@ -31,6 +31,19 @@ def find_repeat(sample: Sample, metres: float | None, own_metres: int | None) ->
     return Repeat(factor, int(rows[0] % factor), int(columns[0] % factor)) if factor > 1 else None
 
 
+def has_steps(sample: Sample) -> bool:
+    """Whether many neighbours are equal and the rest differ widely, as a nearest-neighbour warp leaves."""
+    if sample.distinct.size < 300:
+        return False
+    finest = np.median(np.diff(sample.distinct))
+    for axis in (0, 1):
+        steps = np.abs(np.concatenate([np.diff(pixels, axis=axis).ravel() for _, pixels in sample.patches]))
+        changes = steps[steps > 0]
+        if (steps == 0).sum() > changes.size / 3 > 0 and np.median(changes) > 4 * finest:
+            return True
+    return False
+
+
 def _changes(sample: Sample, axis: int) -> NDArray[np.intp]:
     """The rows or columns that differ anywhere from the one before. A gap may cut a pixel, so none counts."""
     found = [np.empty(0, np.intp)]

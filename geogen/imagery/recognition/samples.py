@@ -14,6 +14,8 @@ from geogen.mosaic.job import Window
 from geogen.networks.bands.measured import LARGEST_VALUE, SATURATED
 
 USUAL_FILLS = (-99999, -32768, -32767, -10000, -9999, -999, 32767, SATURATED)
+_CORNER_FILLS = (-99, -2, -1, 255, 9999)
+"""These could be measurements, but hardly all over a corner."""
 _SIDE = 120
 _CORNER = 4
 _SPOTS = ((0.5, 0.5), *product((0, 1), repeat=2))
@@ -83,11 +85,13 @@ def _without_fills(patches: list[tuple[Window, NDArray[np.float64]]], source: So
     rest = np.setdiff1d(raw.distinct, list(fills))
     if rest.size > 24:
         lowest, highest = rest[0], rest[-1]
-        if lowest < 0 and rest[1] - lowest > (highest - rest[1]) / 2 and (raw.values == lowest).sum() > 8:
+        # Dark water is a little below zero, in digital numbers or in reflectance.
+        impossible = lowest < (-0.0998 if highest < 10 else -998)
+        if impossible and rest[1] - lowest > (highest - rest[1]) / 2:
             fills.add(float(lowest))
         for corner in _corners(patches, source):
             value = float(corner.flat[0])
-            likely = value == 0 or value == lowest < 0 or (value == highest and value in (255, 9999))
+            likely = value == 0 or (value in (lowest, highest) and value in _CORNER_FILLS)
             if likely and (corner == value).all():
                 fills.add(value)
     cleared = [(window, np.where(np.isin(pixels, list(fills)), np.nan, pixels)) for window, pixels in patches]

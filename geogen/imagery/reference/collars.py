@@ -44,9 +44,9 @@ def find_collar(visible: NDArray[np.float32], gaps: Mask, at_edges: tuple[bool, 
 
 def _seeds(pure: Mask, at_edges: tuple[bool, ...]) -> Mask:
     seeds = _eroded(pure, CORE, CORE)
-    for at_edge, line in zip(at_edges, (np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]), strict=True):
+    for at_edge, axis, place in zip(at_edges, (0, 0, 1, 1), (0, -1, 0, -1), strict=True):
         if at_edge:
-            seeds[line] |= _eroded(pure[line][None], 1, CORE)[0]
+            seeds.swapaxes(0, axis)[place] |= _eroded(pure.take(place, axis)[None], 1, CORE)[0]
     return seeds
 
 

@@ -68,7 +68,7 @@ def band_id(name: str | None) -> str | None:
     label = name or ""
     if _ABOUT_A_BAND.search(label) or is_index(label) or is_signed(label):
         return None
-    found = {_from_code(code) for code in _CODE.findall(label)} or set(_common_names(label))
+    found: set[str | None] = {_from_code(code) for code in _CODE.findall(label)} or set(_common_names(label))
     return found.pop() if len(found) == 1 else None  # "B8/B4" is no band
 
 
