@@ -90,7 +90,7 @@ def main() -> None:
         cases: dict[str, dict[str, Any]] = {
             "whole map": {"osm": arguments.map},
             "roads, railways and water": {"osm": thin},
-            "the same, no infill": {"osm": thin, "infill": False},
+            "the same, no infill": {"osm": thin, "no_infill": True},
         }
         for name, options in cases.items():
             made = (geogen.synth(seed=seed, **shared, **options) for seed in range(arguments.seeds))

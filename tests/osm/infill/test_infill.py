@@ -9,7 +9,7 @@ from shapely import LineString, box
 from geogen.core.landcover import COVER_INDEX
 from geogen.osm.infill import town as towns
 from geogen.osm.opening import open_map
-from tests.support.osm_maps import EAST, NORTH, cover_names, grid, opened
+from tests.support.osm_maps import EAST, NORTH, cover_names, grid, opened, write_geojson
 
 BUILDING = COVER_INDEX["building"]
 WINDOW = grid(0, 0, size=400, res=2)
@@ -174,3 +174,17 @@ def test_sao_paulo_is_a_dense_city_with_no_fields(real_data):
     names = cover_names(source, geobox, fields=True, infill=0)
     assert (names == "building").mean() > 0.45
     assert (names == "unmapped").mean() < 0.005
+
+
+def test_added_land_is_built_on_whatever_lay_there_and_removed_land_is_not(tmp_path):
+    estate, cleared = box(30, 30, 170, 170), box(200, 0, 400, 400)
+    files = {
+        name: write_geojson(tmp_path / f"{name}.geojson", [(shape, {})])
+        for name, shape in [("add", estate), ("remove", cleared)]
+    }
+    mapped = [*streets(), *houses(11, 25, east=200), (estate.buffer(5), {"landuse": "forest"})]
+    osm = write_geojson(tmp_path / "map.geojson", mapped, (-900, -900, 900, 900))
+    source = open_map(WINDOW, osm=osm, add={"residential": files["add"]}, remove=files["remove"])
+    buildings = invented_buildings(source)
+    assert shapely.within(buildings, estate).sum() > 15
+    assert not shapely.intersects(buildings, cleared.buffer(-1)).any()
