@@ -154,6 +154,7 @@ def edit(
         job = EditJob(
             real, source, changes, folder, sampling, device, infill=not no_infill, labels=bool(classes)
         )
+        job.inputs = inputs
         mosaic = run_job(
             job,
             [image, classes] if classes else [image],

@@ -128,5 +128,6 @@ def render(
             progress=progress,
         )
     else:
+        job.inputs = inputs
         mosaic = run_job(job, outs or None, overwrite=overwrite, as_array=as_array, progress=progress)
     return mosaic.array() if as_array else mosaic

@@ -171,6 +171,7 @@ def synth(
             source = Drawer(the_map, None if no_infill else seed, reader)
         kind: Any = "raster" if classes else "features" if features else None
         job = SynthJob(area, grid, lattice, source, folder, sampling, device, kind)
+        job.inputs = inputs
         mosaic = run_job(
             job,
             [image, classes] if classes else [image],

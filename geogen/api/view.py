@@ -47,7 +47,8 @@ def view(
     """Write one HTML file that shows `raster` and works offline. With `other`, it swipes between the two.
 
     Each is a file in any format that geogen reads or writes, a folder of bands, or an xarray object.
-    `bands` names the bands of `raster`, where its file does not. A large raster is reduced, and the page says so.
+    `bands` names the bands of `raster`, where its file does not.
+    A large raster is reduced, and the page says so.
     """
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise OutputError(f"The result is a web page. Give {Path(out).name} the ending .html.")

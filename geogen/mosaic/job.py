@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,8 +132,8 @@ class Job[T](ABC):
     """The outputs, all on one grid."""
     fingerprint: str = ""
     """Changes with any input or setting that `rasters` and their tags do not already show."""
-    inputs: Sequence[Path] = ()
-    """Local files and folders that no output may replace."""
+    inputs: Sequence[object] = ()
+    """What the run reads, as the user gave it. No output replaces or removes any of it."""
 
     scale: int = 1
     """Output pixels along one pixel of a window. Windows, `tiling` and `origin` count the coarser pixels."""

@@ -5,16 +5,18 @@ import shutil
 import time
 from pathlib import Path
 
+import geopandas
 import pytest
 import rasterio.shutil
 import rioxarray
+import shapely
 
 import geogen
 from geogen.core.cache import DAY, cache_entry, drop_expired
 from geogen.errors import OutputError
 from tests.support.orthophotos import landscape, placed, write_sheet
 from tests.support.stac_server import stac_server
-from tests.support.village import CRS, EAST, MAP, NORTH, village
+from tests.support.village import CRS, EAST, MAP, NORTH, bounds, village
 
 SAVED = Path(__file__).parents[1] / "compatibility" / "format-1"
 LOOKALIKES = (
@@ -74,6 +76,7 @@ def test_a_file_replaces_only_itself_and_its_sidecars(tmp_path, scene, photo):
     extract = Path(shutil.copy(MAP, tmp_path / "cache" / "maps"))
     os.utime(extract, (0, 0))
     place = village(400, 440, 32, 32) | {"osm": extract}
+    plan = geopandas.GeoSeries([shapely.box(*bounds(400, 440, 20, 12))], crs=CRS)
     with stac_server() as stac:
         stac.add()
         fetched = {
@@ -89,6 +92,7 @@ def test_a_file_replaces_only_itself_and_its_sidecars(tmp_path, scene, photo):
             "d.tif": lambda **o: geogen.superres(scene, steps=1, **o),
             "e.nc": lambda **o: geogen.superres(**fetched, steps=1, **o),
             "f.jpg": lambda **o: geogen.fetch(**fetched, **o),
+            "h.tif": lambda **o: geogen.edit(photo, add={"building": plan}, osm=MAP, steps=1, **o),
             "g.html": lambda **o: geogen.view(scene, **o),
         }
         for name, run in runs.items():
@@ -161,6 +165,9 @@ def test_no_command_replaces_what_a_nested_vrt_reads(tmp_path, scene):
         lambda **o: geogen.superres(outer, **o),
         lambda **o: geogen.superres(rioxarray.open_rasterio(outer), **o),
         lambda **o: geogen.synth(like=outer, osm=MAP, **o),
+        lambda **o: geogen.synth(**village(0, 0, 9, 9), scene=outer, **o),
+        lambda **o: geogen.edit(outer, remove=MAP, **o),
+        lambda **o: geogen.fetch(like=outer, date="2024", catalog=tmp_path / "none.json", **o),
         lambda **o: geogen.render(like=outer, osm=MAP, **o),
     ):
         with pytest.raises(OutputError, match="an input"):
