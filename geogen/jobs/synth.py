@@ -161,11 +161,12 @@ class SynthJob(ModelJob[Conditions]):
             return building_tags(totals)
         share = totals.get("unseen", 0) / max(totals.get("cells", 0), 1)
         if partly := share >= 0.0005:
-            km2, percent = share * self._area.km2, f"{share:.0%}" if share >= 0.01 else "under 1%"
+            km2 = share * self._area.km2
             log.log(
                 logging.WARNING if share > 0.5 else logging.INFO,
-                f"Cloud, shadow or no data hides {km2:,.{3 if km2 < 0.1 else 1}f} km² of the ground in {self._scene.name} "
-                f"({percent} of the area). That is drawn from the map alone.",
+                f"{self._scene.name} shows no clear ground in {km2:,.{3 if km2 < 1 else 1}f} km² "
+                f"({share:.1%} of the area), for cloud, shadow or missing data. "
+                "It is drawn from the map alone.",
             )
         how = "invented from the scene" + (" or along streets" if partly else "")
         return building_tags(totals, how) | {"SCENE_UNSEEN_PERCENT": f"{100 * share:.1f}"}

@@ -78,3 +78,21 @@ def test_bad_input_is_named_and_leaves_nothing(tmp_path, name, options, message)
     with pytest.raises(GeogenError, match=message):
         geogen.render(**village(0, 0, 100, 100) | options, out=tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_infill_follows_the_seed_and_is_counted_and_can_be_turned_off():
+    street = shapely.LineString([bounds(-200, 50, 0, 0)[:2], bounds(400, 50, 0, 0)[:2]])
+    tags = {"landuse": ["residential", None], "highway": [None, "residential"]}
+    town = geopandas.GeoDataFrame(
+        tags, geometry=[shapely.box(*bounds(-300, -300, 800, 700)), street], crs=CRS
+    )
+    first, other, plain = (
+        geogen.render(**box(0, 0, 200, 100), osm=town, **options)
+        for options in ({}, {"seed": 1}, {"no_infill": True})
+    )
+    built = [
+        (each.values.transpose(1, 2, 0) == COVERS[COVER_INDEX["building"]].colour).all(-1)
+        for each in (first, other, plain)
+    ]
+    assert built[0].mean() > 0.03 and (built[0] != built[1]).any() and not built[2].any()
+    assert int(first.attrs["BUILDINGS_INVENTED"]) > 5 and plain.attrs["BUILDINGS_INVENTED"] == "0"

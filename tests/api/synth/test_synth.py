@@ -68,7 +68,7 @@ def test_window_size_and_worker_count_change_nothing(monkeypatch, reference):
 
 
 def test_a_cluster_gives_the_local_pixels(reference):
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False, "protocol": "tcp"}
     with LocalCluster(n_workers=1, **options) as cluster:
         remote = geogen.synth(**village(*PLACE), cluster=cluster.scheduler_address)
     assert difference(remote, reference).max() <= 1
@@ -132,7 +132,7 @@ print({"torch", "xarray"} & set(sys.modules))
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"bbox": None, "bbox_crs": None}, "No area"),
+        ({"bbox": None, "bbox_crs": None, "osm": None}, "No area"),
         ({"res": 0.01, **box(0, 0, 9000, 9000)}, "larger --res"),
         ({"osm": "absent.pbf", "dry_run": True}, "no file absent.pbf"),
         ({"max_area": 0.01}, "--max-area"),
@@ -149,8 +149,28 @@ def test_bad_input_is_named_and_leaves_nothing(tmp_path, options, message):
     assert not list(tmp_path.iterdir())
 
 
+def test_with_no_area_it_is_the_extent_of_the_map():
+    lake = geopandas.GeoDataFrame(
+        {"natural": ["water"]}, geometry=[shapely.box(*bounds(0, 0, 50, 80))], crs=CRS
+    )
+    grid = geogen.synth(osm=lake, dry_run=True).rasters[0].grid
+    np.testing.assert_allclose(grid.boundingbox, bounds(0, 0, 50, 80), atol=1)
+
+
+@pytest.mark.parametrize(
+    ("place", "asked", "style"),
+    [((15, 50), None, "pardubice"), ((46.7, 24.7), None, "arid"), ((46.7, 24.7), "kvarnbyn", "kvarnbyn")],
+)
+def test_the_bundled_model_picks_its_style_by_the_place_and_says_so(caplog, place, asked, style):
+    with caplog.at_level("INFO", "geogen"):
+        area = (*place, place[0] + 3e-4, place[1] + 3e-4)
+        image = geogen.synth(bbox=area, no_map=True, allow_empty=True, style=asked)
+    assert json.loads(image.attrs["SETTINGS"])["style"] == style
+    assert (f"Style: {style}" in caplog.text) == (asked is None)
+
+
 def test_the_map_is_never_the_output(tmp_path):
     copy = shutil.copy(MAP, tmp_path)
     with pytest.raises(GeogenError, match="is an input"):
-        geogen.synth(**box(*PLACE), osm=copy, out=copy, overwrite=True)
+        geogen.synth(**box(*PLACE), osm=copy, labels=copy, overwrite=True)
     assert (tmp_path / MAP.name).read_bytes() == MAP.read_bytes()
