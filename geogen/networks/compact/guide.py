@@ -14,21 +14,26 @@ from geogen.networks.compact.palette import Palette
 from geogen.networks.compact.relief import RoofPixels, drawn_relief
 from geogen.networks.compact.scene import (
     BLANK,
+    BUILDING,
     ROOF_RANGE,
     WATER,
     WOODS,
     SceneDetail,
     SurfaceColours,
     Unmixer,
-    blanked,
     enlarged,
     masked_mean,
+    shown_as,
+    still_water,
     surfaces,
 )
 from geogen.networks.interface import SCENE_CELL, Origin, SceneColours
 
 _SMALLEST_SEEN = 600
 """In m². On less, a stated colour is surer than the scene's."""
+_PAVING_GREYNESS = 0.4
+"""A road is narrower than a scene's pixel, so much of the colour seen there is that of its verges."""
+_BRIGHT = 0.74
 _ROOF_VARIETY = 0.35
 """Unmixing draws small roofs towards their neighbours' colour, so differences are widened by this share."""
 
@@ -40,7 +45,7 @@ def as_tensor(shares: NDArray[np.uint8], device: torch.device) -> Tensor:
 
 def halved(shares: NDArray[np.uint8], device: torch.device) -> Tensor:
     """The same at half the resolution."""
-    return avg_pool2d(as_tensor(shares, device), 2)[:, :6]
+    return avg_pool2d(as_tensor(shares, device), 2)
 
 
 def map_guide(
@@ -77,42 +82,52 @@ def scene_guide(
         for part in (scene.colour / np.float32(255), scene.clear, scene.near)
     )
     detail = SceneDetail.of(colour)
-    seen = unmixer(detail, coarse, relief)
-    cell_shares = avg_pool2d(coarse, 2)
+    seen = unmixer(detail, coarse[:, :6], relief)
+    seen = seen._replace(paved=seen.paved.lerp(seen.paved.mean(1, keepdim=True), _PAVING_GREYNESS))
 
     colours = palette.drawn_colours(layout, seed)
-    sharpened = seen.roof + _ROOF_VARIETY * (seen.roof - masked_mean(seen.roof, cell_shares[:, :1], 15))
-    cells = torch.cat([255 * sharpened.clamp(*ROOF_RANGE), clear], 1)[0].float().cpu().numpy()
+    sharpened = seen.roof + _ROOF_VARIETY * (
+        seen.roof - masked_mean(seen.roof, avg_pool2d(coarse[:, BUILDING, None], 2), 15)
+    )
+    cells = torch.cat([255 * _unburnt(sharpened.clamp(ROOF_RANGE[0], 1)), clear], 1)[0].float().cpu().numpy()
     under = cells[:, roofs.rows // SCENE_CELL, roofs.columns // SCENE_CELL]
     *own, share = (roofs.means(band)[:, None] for band in under)
     colours[:, 3:6] += (np.hstack(own) - colours[:, 3:6]) * share * ~stated[:, None]
     drawn, tint = _painted(layout, palette, colours, seed, origin, trim, device)
 
     shares = as_tensor(painted[trim : -trim or None, trim : -trim or None], device)
-    colour, clear, near, cell_shares = (
-        _inside(part, cell_trim) for part in (colour, clear, near, cell_shares)
-    )
+    colour, clear, near = (_inside(part, cell_trim) for part in (colour, clear, near))
     if clear.min() < 1:
-        tint = _continued(tint, shares, cell_shares, colour, near)
+        tint = _continued(tint, shares, colour, near)
     seen = SurfaceColours(
-        _inside(seen.ground, trim // 2),
+        _without_purple(_inside(seen.ground, trim // 2)),
         *(_inside(part, cell_trim) for part in seen[1:]),
     )
     weight = enlarged(clear)
-    tint = tint.lerp(seen.picture(shares), weight * (1 - shares[:, -1:]))
-    drawn = blanked(drawn, weight * shares[:, BLANK, None])
+    tint = tint.lerp(_unburnt(seen.picture(shares)), weight * (1 - shares[:, -1:]))
+    blank = weight * shares[:, BLANK, None]
+    drawn = shown_as("unmapped", drawn, blank)
+    if (water := _inside(still_water(detail.colour), cell_trim)).any():
+        drawn = shown_as("water", drawn, blank * enlarged(water))
     return Guide.of(drawn, tint, _inside(relief, trim), _inside(detail.features, cell_trim), clear)
 
 
-def _continued(tint: Tensor, shares: Tensor, cell_shares: Tensor, colour: Tensor, near: Tensor) -> Tensor:
+def _continued(tint: Tensor, shares: Tensor, colour: Tensor, near: Tensor) -> Tensor:
     """The map's own ground, moved towards the colour of the land around. Woods keep more of theirs."""
+    ground = (1 - shares[:, : WATER + 1].sum(1, keepdim=True) - shares[:, -1:]).clamp_min(0)
+    return tint.lerp(enlarged(colour), enlarged(near) * ground * (0.75 - 0.3 * shares[:, WOODS, None]))
 
-    def ground(surface: Tensor) -> Tensor:
-        return (1 - surface[:, : WATER + 1].sum(1, keepdim=True)).clamp_min(0)
 
-    own = masked_mean(avg_pool2d(tint, SCENE_CELL), ground(cell_shares), 13)
-    gain = enlarged(near * (colour / own.clamp_min(0.05) - 1))
-    return tint * (1 + gain * ground(shares) * (1 - shares[:, -1:]) * (0.9 - 0.35 * shares[:, WOODS, None]))
+def _without_purple(colour: Tensor) -> Tensor:
+    """A sensor's bands lie slightly apart, which fringes bright things in a colour that ground never has."""
+    red, green, blue = colour.split(1, 1)
+    excess = (torch.minimum(red, blue) - green).clamp_min(0)
+    return torch.cat([red - excess / 3, green + excess * 2 / 3, blue - excess / 3], 1)
+
+
+def _unburnt(colour: Tensor) -> Tensor:
+    """A stretched scene's white, brought down to that of a bright roof, which leaves room for texture."""
+    return colour - 0.55 * (colour - _BRIGHT).clamp_min(0)
 
 
 def _painted(

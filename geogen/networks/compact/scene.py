@@ -179,6 +179,17 @@ def without_green(colour: Tensor) -> Tensor:
     return torch.cat([red + excess / 2, green - excess / 2, blue + excess], 1)
 
 
-def blanked(drawn: Tensor, share: Tensor) -> Tensor:
-    """The map from 0 to 1, telling the network that this `share` of each pixel is for the scene to decide."""
-    return drawn.lerp(drawn.new_tensor(COVERS[COVER_INDEX["unmapped"]].colour)[:, None, None] / 255, share)
+def still_water(colour: Tensor) -> Tensor:
+    """How surely each cell of a scene is water: dark, no redder than blue, and more even than any wood."""
+    mean = local_mean(colour, 5)
+    unevenness = local_mean((colour - mean).abs().mean(1, keepdim=True), 5)
+    likeness = (255 * (mean[:, 2:] - mean[:, :1]) / 4 - 0.5).clamp(0, 1) * (8 - 16 * mean[:, 1:2]).clamp(0, 1)
+    middles = ((1.3 - 255 * unevenness) / 0.5).clamp(0, 1) * likeness
+    # Near a shore the scene is uneven, so there the colour alone must tell.
+    unlike = (colour - masked_mean(colour, middles * 50, 13)).abs().amax(1, keepdim=True)
+    return (6 * local_mean(middles, 13)).clamp(0, 1) * (2 - 255 * unlike / 7).clamp(0, 1)
+
+
+def shown_as(cover: str, drawn: Tensor, share: Tensor) -> Tensor:
+    """The map from 0 to 1, with this `share` of each pixel redrawn. "unmapped" leaves it to the scene."""
+    return drawn.lerp(drawn.new_tensor(COVERS[COVER_INDEX[cover]].colour)[:, None, None] / 255, share)

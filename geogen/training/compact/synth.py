@@ -14,7 +14,7 @@ from geogen.errors import InputError
 from geogen.networks.card import Card
 from geogen.networks.compact.controlnet import ORIENTATIONS, RESIDUAL_GAIN, DualControlNet, Guide
 from geogen.networks.compact.palette import Palette
-from geogen.networks.compact.scene import BLANK, WATER, SceneDetail, blanked, enlarged
+from geogen.networks.compact.scene import BLANK, WATER, SceneDetail, enlarged, shown_as
 from geogen.networks.compact.synth import LABELLER, MIDDLING_TIMES, restore
 from geogen.networks.devices import full_precision, inference
 from geogen.networks.interface import BRANCH_WEIGHTS, SCENE_CELL
@@ -156,7 +156,7 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         labelled = np.array([isinstance(item, LabelledItem) for item in items])
         has_scene = rng.random(len(items)) < self.options.scene * (1 + labelled / 2)
         has_scene[count:] = True
-        batch = batch.recoloured(rng, np.where(has_scene, 0.1, 0.06))
+        batch = batch.recoloured(rng, np.where(has_scene, 0.1, 0.06)).as_scenes_look(rng, has_scene)
         scene = SceneDetail.of(
             torch.stack([Sensor.random(rng).view(image, self.card.res, rng) for image in batch.image])
         )
@@ -173,7 +173,7 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         # Small roofs keep their true colour, or the denoiser would learn to doubt its tint.
         tint = batch.tint.lerp(seen.picture(shares).detach(), weight * (1 - batch.small_roof))
         batch = batch._replace(
-            drawn=blanked(batch.drawn, weight * shares[:, BLANK, None]), tint=tint, shares=shares
+            drawn=shown_as("unmapped", batch.drawn, weight * shares[:, BLANK, None]), tint=tint, shares=shares
         )
         inner, cells = (
             np.s_[:count, :, margin:-margin, margin:-margin] for margin in (_MARGIN, _MARGIN // SCENE_CELL)

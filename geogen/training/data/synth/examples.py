@@ -55,13 +55,30 @@ class Batch(NamedTuple):
         )
         return self._replace(tint=tint, image=image)
 
+    def as_scenes_look(self, rng: np.random.Generator, where: NDArray[np.bool_]) -> Batch:
+        """Orthophotos are of summer and softly toned. Some of these crops turn brown, and some get harsh."""
+
+        def sometimes(share: float, most: float) -> Tensor:
+            amounts = rng.uniform(0, most, len(where)) * (rng.random(len(where)) < share) * where
+            return self.image.new_tensor(amounts)[:, None, None, None]
+
+        browning, stretch = sometimes(0.2, 1.0), sometimes(0.25, 0.7)
+        warmth = 1 + browning * self.image.new_tensor([0.22, -0.04, -0.2])[:, None, None]
+
+        def changed(colour: Tensor) -> Tensor:
+            leaves = browning * (colour[:, 1:2] - colour[:, :1]).clamp_min(0)
+            colour = (colour + leaves * colour.new_tensor([0.5, -0.5, 0])[:, None, None]) * warmth
+            return (colour + stretch * (colour - 0.38)).clamp(0, 1)
+
+        return self._replace(tint=changed(self.tint), image=changed(self.image))
+
     def thinned(self, no_land_use: NDArray[np.bool_], no_roads: NDArray[np.bool_]) -> Tensor:
         """The `shares` of a thinner map, crop by crop."""
         shares = self.shares.clone()
         land_use, roads = (
             shares.new_tensor(~dropped)[:, None, None] for dropped in (no_land_use | no_roads, no_roads)
         )
-        for channel, kept in ((WOODS, land_use), (EDGE, land_use), (PAVED, roads), (WATER, roads)):
+        for channel, kept in ((WOODS, land_use), (EDGE, land_use), (PAVED, roads), (WATER, land_use)):
             shares[:, channel] *= kept
         shares[:, BLANK] = (1 - shares[:, : WATER + 1].sum(1)).lerp(shares[:, BLANK], land_use)
         return shares
