@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from odc.geo.geobox import GeoBox
+
 from geogen.errors import InputError
 from geogen.imagery import series
 from geogen.imagery.assembly import coarseness, same_ground, split
@@ -73,7 +75,7 @@ def _on_one_ground(sources: list[VariableSource]) -> list[VariableSource]:
     leader = max(sources, key=lambda s: (band_id(s.variable.name) in SPECTRAL, s.grid.width * s.grid.height))
     for source in sources:
         if source.grid.crs is None:  # not every variable names the grid mapping
-            source.grid = type(source.grid)(source.grid.shape, source.grid.affine, leader.grid.crs)
+            source.grid = GeoBox(source.grid.shape, source.grid.affine, leader.grid.crs)
     kept = [source for source in sources if source is leader or same_ground(leader, source)]
     mask = next(
         (s for s in kept if s.variable.name == "valid" and len(s.bands) == 1 and s is not leader), None

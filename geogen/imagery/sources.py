@@ -82,14 +82,14 @@ class FileSource(Source):
     def read(self, indexes: Sequence[int], window: Window) -> NDArray[Any]:
         with self.opened() as file:
             if len(set(self.dtypes)) > 1:  # rasterio reads mixed types only one at a time
-                return np.stack([file.read(index + 1, window=_ranges(window)) for index in indexes])
-            return file.read([index + 1 for index in indexes], window=_ranges(window))
+                return np.stack([file.read(index + 1, window=window.ranges) for index in indexes])
+            return file.read([index + 1 for index in indexes], window=window.ranges)
 
     def read_mask(self, window: Window) -> NDArray[np.bool_]:
         if self._alpha is not None:
             return self.read([self._alpha], window)[0] != 0
         with self.opened() as file:
-            return file.read_masks(1, window=_ranges(window)) != 0
+            return file.read_masks(1, window=window.ranges) != 0
 
     def close(self) -> None:
         self._file.close()
@@ -122,10 +122,6 @@ def is_generated(tags: Mapping[str, str]) -> bool:
 def kept_tags(tags: Mapping[str, str]) -> dict[str, str]:
     """The tags that say what the values mean."""
     return {key: value for key, value in tags.items() if KEPT_TAGS.search(key)}
-
-
-def _ranges(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:
-    return (window.row, window.row + window.height), (window.column, window.column + window.width)
 
 
 def _grid(file: DatasetReader, name: str) -> GeoBox:

@@ -110,9 +110,20 @@ class Container:
         with suppress(InputError), closing(classic), classic.opened() as file:
             tags = file.tags() | tags
         kept = ("#GeoTransform", "#crs_wkt", "#spatial_ref")
-        return {
+        found = {
             k.partition("#")[2]: v for k, v in tags.items() if k.startswith("NC_GLOBAL#") or k.endswith(kept)
         }
+        return found if "crs_wkt" in found else self._unlinked_mapping | found
+
+    @cached_property
+    def _unlinked_mapping(self) -> dict[str, str]:
+        """xarray's arithmetic can drop the attribute that names the grid mapping. HDF5's driver still sees it."""
+        plain = RasterFile(str(self.path), "")
+        plain.drivers = ["HDF5"]
+        with suppress(InputError), closing(plain), plain.opened() as file:
+            tags = file.tags().items()
+            return {key: v for k, v in tags for key in ("crs_wkt", "GeoTransform") if k.endswith(f"_{key}")}
+        return {}
 
     def _zarr_attributes(self, node: PurePosixPath) -> dict[str, Any]:
         root = self.path if self.path.is_dir() else zipfile.Path(self.path, f"{self._inside}/".lstrip("/"))
@@ -152,7 +163,8 @@ class VariableSource(FileSource):
         )
         if self._flipped:
             transform @= Affine(1, 0, 0, 0, -1, shape[0])
-        self.grid = GeoBox(shape, transform, self.grid.crs or series.stated_crs(attributes, x_name))
+        crs = None if transform.is_identity else self.grid.crs or series.stated_crs(attributes, x_name)
+        self.grid = GeoBox(shape, transform, crs)
         self.mask: VariableSource | None = None
         """The variable that says which pixels are valid, as in geogen's own files."""
 

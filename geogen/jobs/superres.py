@@ -75,7 +75,7 @@ class SuperresJob(ModelJob[Conditions]):
         if is_generated(self.scene.tags):
             found.append("it is itself generated, so its enlargement holds nothing more that was observed.")
         if self.scene.grid.crs is None:
-            found.append("it states no coordinate system, so the result has none.")
+            found.append("no coordinate system can be read from it, so the result has none.")
         return found
 
     def check_size(self, limit_km2: float) -> None:

@@ -125,7 +125,7 @@ class _Recognition:
             said += f", and that the layers after the {len(SPECTRAL)}th hold classes or quality"
         tagged = [self._bands[index].info.colour for index in light]
         if light and sorted(tagged) != sorted(COLOURS.values()):  # a picture says what its bands are
-            said = said if any(guesses) else "enlarging each band on its own"
+            said = said if any(guesses) else "taking each band on its own"
             self._remarks.append(f"no usable band names, so {said}. Use --bands to name them.")
         return bool(light)
 
