@@ -77,7 +77,7 @@ def timed(command: Command, folder: Path) -> tuple[float, float, float]:
 
 def share(path: Path, cover: str) -> float:
     with rasterio.open(path) as file:
-        return (file.read().T == COVERS[COVER_INDEX[cover]].colour).all(axis=-1).mean()
+        return (COVERS[COVER_INDEX[cover]].colour == file.read().T).all(axis=-1).mean()
 
 
 def main() -> None:

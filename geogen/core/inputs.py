@@ -40,7 +40,7 @@ def paths_read(inputs: Iterable[object], out: Path) -> Iterator[Path]:
 def _names(inputs: Iterable[object]) -> Iterator[str]:
     for each in inputs:
         if isinstance(each, str | os.PathLike):
-            yield os.fspath(each)
+            yield os.fspath(each).partition("|layername=")[0]
         elif isinstance(each, list | tuple):
             yield from _names(each)
         elif isinstance(encoding := getattr(each, "encoding", None), dict):
