@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from geogen.core.display import display_colour
 from geogen.mosaic.job import RGB, Band, Display, Raster
 
+BRIGHTEST_REFLECTANCE = 1.5
+"""Snow stays below it. Values that are often higher measure something else."""
 _DIGITAL_NUMBER = 1e-4
 
 

@@ -118,6 +118,11 @@ class Window(NamedTuple):
         row, column = self.row - outer.row, self.column - outer.column
         return slice(row, row + self.height), slice(column, column + self.width)
 
+    @property
+    def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The window as rasterio takes it."""
+        return (self.row, self.row + self.height), (self.column, self.column + self.width)
+
     def on(self, grid: GeoBox) -> GeoBox:
         return GeoBox((self.height, self.width), grid.translate_pix(self.column, self.row).affine, grid.crs)
 

@@ -44,7 +44,8 @@ def edited_raster(photo: Photo, tags: Mapping[str, str]) -> Raster:
     scene = photo.scene
     bands = tuple(band.info for band in scene.bands)
     has_mask = scene.masked and all(band.colour != "alpha" for band in bands)
-    return Raster(photo.grid, scene.dtype.name, bands, scene.nodata, has_mask, tags)
+    display = scene.display(range(len(bands)))
+    return Raster(photo.grid, scene.dtype.name, bands, scene.nodata, has_mask, tags, display)
 
 
 class EditJob(ModelJob[Patch]):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from geogen.core.progress import Progress
 from geogen.imagery.scene import WHITE_REFLECTANCE, Scene
 from geogen.jobs.view.reading import Reduced, TileArchive, read_scene, tile_credits
-from geogen.mosaic.colours import colours_of, scaled
+from geogen.mosaic.colours import BRIGHTEST_REFLECTANCE, colours_of, scaled
 from geogen.mosaic.job import Display, Window
 
 TRUE_COLOUR, FALSE_COLOUR, NDVI = "True colour", "False colour", "NDVI"
@@ -20,8 +20,6 @@ NDVI_COLOURS = {
     0.6: (110, 180, 80),
     0.9: (0, 80, 40),
 }
-_BRIGHTEST_REFLECTANCE = 1.5
-"""If a tenth of the values are higher, they measure something else."""
 _ROWS = 256
 
 type Paint = Callable[[NDArray[np.float32]], NDArray[np.uint8]]
@@ -74,7 +72,7 @@ def read_layer(raster: Scene | TileArchive, part: Window, pixels: float, progres
     low, bright, high = _percentiles(reduced.values)
     black, white = levels[plain[0]]
     spread = raster.tags.get("TIFFTAG_IMAGEDESCRIPTION", "").startswith("Spread of")
-    plausible = (bright - black) / (white - black) * WHITE_REFLECTANCE < _BRIGHTEST_REFLECTANCE
+    plausible = (bright - black) / (white - black) * WHITE_REFLECTANCE < BRIGHTEST_REFLECTANCE
     reflectance = bool(views) and plausible and not (spread or raster.is_display)
     if spread or not (reflectance or raster.is_display):
         views, levels = {}, dict.fromkeys(indexes, (low, high if high > low else low + 1))

@@ -19,6 +19,7 @@ from PIL import Image
 from geogen.aoi.projections import centre, ground_scale, local_crs
 from geogen.core.progress import Progress
 from geogen.errors import InputError
+from geogen.imagery.sources import is_generated
 from geogen.jobs.view.layers import NDVI, NDVI_COLOURS, Layer
 from geogen.jobs.view.reading import LONGEST_SIDE
 from geogen.mosaic.job import Window
@@ -31,6 +32,8 @@ MOST_PIXELS = 4096**2
 """Of one picture. Phones decode no larger one."""
 _LOSSLESS_PIXELS = 300_000
 _QUALITY = 88
+_WIDEST_ZONE = 20
+"""Degrees of longitude. A wider raster has no one scale, and stays in degrees."""
 _CONTEXT = 0.5
 """How far a raster is shown beyond the other one, as a share of that one's longer side."""
 
@@ -78,7 +81,7 @@ def render_page(layers: Sequence[Layer], notes: Sequence[str], progress: Progres
 
     views = list(dict.fromkeys(view for layer in layers for view in layer.paints))
     credits = dict.fromkeys(filter(None, (credit for layer in layers for credit in layer.credits)))
-    generated = [layer.name for layer in layers if layer.tags.get("GENERATED") == "yes"]
+    generated = [layer.name for layer in layers if is_generated(layer.tags)]
     assets = files(__package__)
     return Template(assets.joinpath("page.html").read_text("utf-8")).substitute(
         {
@@ -108,6 +111,8 @@ def render_page(layers: Sequence[Layer], notes: Sequence[str], progress: Progres
 def _projection(grid: GeoBox) -> tuple[CRS | None, float | None]:
     """The page's CRS and the metres of ground in its unit: the raster's own, unless that distorts shapes."""
     if grid.crs is None or not (grid.crs.projected or grid.crs.geographic):
+        return grid.crs, None
+    if grid.crs.geographic and grid.boundingbox.span_x > _WIDEST_ZONE:
         return grid.crs, None
     longitude, latitude = centre(grid.extent)
     crs = grid.crs
@@ -149,7 +154,7 @@ def _data_url(rgba: NDArray[np.uint8], classes: bool) -> str:
 
 
 def _name(layer: Layer) -> str:
-    mark = " <mark>generated</mark>" if layer.tags.get("GENERATED") == "yes" else ""
+    mark = " <mark>generated</mark>" if is_generated(layer.tags) else ""
     return f"<p><span>{escape(layer.name)}</span>{mark}</p>"
 
 

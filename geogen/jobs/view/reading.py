@@ -25,7 +25,6 @@ from geogen.imagery.scene import Scene
 from geogen.imagery.sources import FileSource
 from geogen.mosaic.job import Window
 from geogen.mosaic.windows import split
-from geogen.mosaic.write.drafts import ranges
 from geogen.mosaic.write.tiles import TILE, Level
 
 LONGEST_SIDE = 8192
@@ -58,7 +57,7 @@ def read_scene(scene: Scene, indexes: list[int], part: Window, pixels: float, pr
             if file.overviews(1):
                 found = file.read(
                     [band.index + 1 for band in bands],
-                    window=ranges(part),
+                    window=part.ranges,
                     out_shape=whole[2:],
                     out_dtype="float32",
                     masked=True,

@@ -23,7 +23,7 @@ class Draft:
     def has_gaps(self) -> bool:
         with rasterio.open(self.path) as file:
             parts = split(self.raster.whole, BLOCK).values()
-            return not all(file.dataset_mask(window=ranges(part)).all() for part in parts)
+            return not all(file.dataset_mask(window=part.ranges).all() for part in parts)
 
     def rewritten(
         self,
@@ -51,8 +51,3 @@ class Draft:
                 Draft(raster, writer.finish(pool, silent))
                 for raster, writer in zip(rasters, writers, strict=True)
             ]
-
-
-def ranges(part: Window) -> tuple[tuple[int, int], tuple[int, int]]:
-    """The window as rasterio takes it."""
-    return (part.row, part.row + part.height), (part.column, part.column + part.width)

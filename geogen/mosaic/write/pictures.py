@@ -13,9 +13,9 @@ from PIL.PngImagePlugin import PngInfo, putchunk
 from rasterio.io import DatasetReader
 
 from geogen.core.progress import Progress
-from geogen.mosaic.colours import colours_of, display_of, palette_colours
-from geogen.mosaic.job import RGB, Band, Patch, Raster, Window
-from geogen.mosaic.write.drafts import Draft, ranges
+from geogen.mosaic.colours import BRIGHTEST_REFLECTANCE, colours_of, display_of, palette_colours, scaled
+from geogen.mosaic.job import RGB, Band, Display, Patch, Raster, Window
+from geogen.mosaic.write.drafts import Draft
 from geogen.mosaic.write.sidecars import write_sidecars
 from geogen.mosaic.write.tiff import TILE, xmp_packet
 
@@ -31,7 +31,7 @@ _UNIT_TAGS = ("OFFSET", "QUANTIFICATION", "SCALE_FACTOR")
 
 def picture_of(draft: Draft, folder: Path, progress: Progress, *, masked: bool, alpha: bool = False) -> Draft:
     """Its colours, with the gaps in a mask or an alpha band, or else black."""
-    source, display = draft.raster, display_of(draft.raster)
+    source, display = draft.raster, _display(draft)
     numbers = [index + 1 for index in display.bands]
     tags = {key: value for key, value in source.tags.items() if not any(map(key.upper().count, _UNIT_TAGS))}
     first = source.bands[display.bands[0]]
@@ -39,13 +39,27 @@ def picture_of(draft: Draft, folder: Path, progress: Progress, *, masked: bool, 
     bands = (*RGB, Band("alpha", colour="alpha")) if alpha else RGB
 
     def read(file: DatasetReader, part: Window) -> list[Patch]:
-        values = file.read(numbers, window=ranges(part))
-        valid = (file.read_masks(numbers, window=ranges(part)).astype(bool) & np.isfinite(values)).any(0)
+        values = file.read(numbers, window=part.ranges)
+        valid = (file.read_masks(numbers, window=part.ranges).astype(bool) & np.isfinite(values)).any(0)
         colours = (palette_colours(values[0], first) if indexed else colours_of(values, display)) * valid
         return [Patch(np.concatenate([colours, valid[None] * np.uint8(255)]) if alpha else colours, valid)]
 
     picture = Raster(source.grid, "uint8", bands, masked=masked, tags=tags)
     return draft.rewritten([picture], read, folder, progress)[0]
+
+
+def _display(draft: Draft) -> Display:
+    """A photo that uses all of its 16 bits is told from digital numbers by its brightness."""
+    display = display_of(draft.raster)
+    if not (display.reflectance and draft.raster.dtype == "uint16"):
+        return display
+    with rasterio.open(draft.path) as file:
+        sample = file.read([index + 1 for index in display.bands], out_shape=(64, 64), masked=True)
+    too_bright = (scaled(sample.data, display) > BRIGHTEST_REFLECTANCE)[~np.ma.getmaskarray(sample)]
+    if too_bright.sum() <= too_bright.size / 2:
+        return display
+    count = len(display.bands)
+    return Display(display.bands, (1 / 65535,) * count, (0.0,) * count, reflectance=False)
 
 
 def write_png(draft: Draft, path: Path, progress: Progress) -> None:

@@ -15,7 +15,7 @@ from rasterio.io import DatasetReader
 from geogen.core.progress import Progress
 from geogen.mosaic.job import Patch, Window
 from geogen.mosaic.remap import remapped
-from geogen.mosaic.write.drafts import Draft, ranges
+from geogen.mosaic.write.drafts import Draft
 from geogen.mosaic.write.pictures import picture_of
 from geogen.mosaic.write.tiles import MAX_ZOOM, TILE, Level, write_tiles
 
@@ -56,7 +56,7 @@ def write_pyramid(draft: Draft, path: Path, progress: Progress) -> None:
 
 
 def _rgba(file: DatasetReader, part: Window) -> NDArray[np.uint8]:
-    return np.concatenate([file.read(window=ranges(part)), file.read_masks([1], window=ranges(part))])
+    return np.concatenate([file.read(window=part.ranges), file.read_masks([1], window=part.ranges)])
 
 
 def _degrees(grid: GeoBox) -> tuple[float, float, float, float]:

@@ -19,7 +19,7 @@ from geogen.core.progress import Progress
 from geogen.mosaic.job import Band, Patch, Raster, Window
 from geogen.mosaic.windows import split
 from geogen.mosaic.write.cog import BLOCK
-from geogen.mosaic.write.drafts import Draft, ranges
+from geogen.mosaic.write.drafts import Draft
 
 _RESERVED = {"x", "y", "lat", "lon", "crs", "spatial_ref"}
 _MASK = Band("valid", categorical=True, classes={0: "gap", 1: "valid"})
@@ -104,7 +104,7 @@ def _variables(draft: Draft, folder: Path, progress: Progress) -> dict[str, Draf
         rasters[name] = Raster(grid.flipy() if flipped else grid, dtype, (bare,), nodata, tags=source.tags)
 
     def read(file: DatasetReader, part: Window) -> list[Patch]:
-        window = ranges(part._replace(row=grid.height - part.row - part.height) if flipped else part)
+        window = (part._replace(row=grid.height - part.row - part.height) if flipped else part).ranges
         planes = list(file.read(window=window))
         if source.masked:
             planes.append(np.minimum(file.read_masks(1, window=window), 1))
@@ -117,7 +117,7 @@ def _check_written(variable: Draft, address: str | Path) -> None:
     """Neither driver reports a full disk."""
     with suppress(RasterioIOError), rasterio.open(variable.path) as source, rasterio.open(address) as written:
         for part in split(variable.raster.whole, BLOCK).values():
-            meant, found = (file.read(window=ranges(part)) for file in (source, written))
+            meant, found = (file.read(window=part.ranges) for file in (source, written))
             if not ((meant == found) | np.isnan(meant)).all():
                 break
         else:

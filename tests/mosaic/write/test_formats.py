@@ -96,6 +96,12 @@ def test_reflectance_becomes_true_colour(tmp_path):
     assert "BOA_ADD_OFFSET" not in tags and np.array_equal(array, pixels)
 
 
+def test_a_sixteen_bit_photo_keeps_its_colours(tmp_path):
+    job, pixels, _ = picture(height=100, width=100)
+    run_job(ArrayJob(replace(job.rasters[0], dtype="uint16"), pixels * np.uint16(257)), [tmp_path / "a.png"])
+    assert np.array_equal(np.asarray(Image.open(tmp_path / "a.png")), pixels.transpose(1, 2, 0))
+
+
 @pytest.mark.parametrize("transform", [NORTH_UP, ROTATED, SOUTH_UP])
 def test_mbtiles_lie_in_place_on_every_level(tmp_path, transform):
     job, pixels, valid = picture(transform, height=200, width=300)
