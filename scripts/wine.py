@@ -114,7 +114,7 @@ def main(folder: Path, only: list[str]) -> int:
                 if ran.returncode:
                     failures += 1
                     print(ran.stderr.decode("cp1252", "replace")[-3000:], flush=True)
-    call("wineserver", "--kill")
+    subprocess.run(["wineserver", "--kill"])  # it fails if the server has already gone
     return failures
 
 
