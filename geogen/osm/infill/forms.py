@@ -40,11 +40,11 @@ class Form(NamedTuple):
 _YARD, _SHOPS, _WORKS = (COVER_INDEX[name] for name in ("residential", "commercial", "industrial"))
 HOUSES, BUNGALOWS, TERRACES, BLOCKS, TOWERS, HALLS = range(6)
 FORMS = (
-    Form((15, 24), (30, 42), (1, 6), (0.45, 0.72), (8.5, 14), (5, 8.5), 0.85, 1, (0, 0), 0.75, 22, _YARD),
+    Form((13, 30), (30, 42), (0, 8), (0.42, 0.85), (7.5, 17), (5, 8.5), 0.85, 1, (0, 0), 0.75, 22, _YARD),
     Form((17, 24), (32, 40), (5, 8), (0.6, 0.78), (11, 18), (4, 6.5), 0.95, 1, (0, 0), 0.9, 45, _YARD),
-    Form((7, 14), (60, 72), (0, 0.8), (0.93, 0.99), (9, 18), (4, 10), 0.55, 5, (0.2, 3), 0, 25, _YARD),
+    Form((7, 14), (60, 72), (0.6, 1.5), (0.93, 0.99), (9, 18), (4, 10), 0.55, 5, (0.2, 3), 0, 25, _YARD),
     Form((14, 28), (30, 45), (0, 0.8), (0.95, 0.99), (11, 16), (11, 19), 0.7, 2, (3, 12), 0, 35, _YARD),
-    Form((13, 34), (60, 72), (0, 1), (0.9, 0.99), (13, 27), (7, 55), 0.15, 4, (0.3, 3), 0, 15, _SHOPS),
+    Form((13, 34), (60, 72), (1.5, 3), (0.9, 0.99), (13, 27), (7, 55), 0.15, 4, (0.3, 3), 0, 15, _SHOPS),
     Form((30, 60), (50, 68), (2, 9), (0.6, 0.92), (15, 38), (6, 11), 0.15, 2, (6, 12), 0, 6, _WORKS),
 )
 
@@ -55,6 +55,8 @@ _DENSE_TOWN = (500, 900)
 _CENTRE = (650, 1300)
 _CITY_CENTRE = (1400, 2400)
 _DENSE_CITY_CENTRE = (700, 4000)
+_ODD_SHARE = 0.07
+"""Of a suburb's frontage, that has a shop, a workshop or flats."""
 _HALL_AREA, _BLOCK_AREA = 650, 320
 
 
@@ -83,6 +85,7 @@ def forms_at(
 
     land, usual_area = survey.land_covers[cells], survey.usual_area[cells]
     wall_to_wall = np.isin(continents, _WALL_TO_WALL)
+    odd = np.where(survey.is_inner[cells] & (usual_area == 0), uniform(keys, 2), 1)
     choices = [
         (land == _WORKS, HALLS),
         (~wall_to_wall & beyond(survey.busy_streets, _CITY_CENTRE), TOWERS),
@@ -91,6 +94,8 @@ def forms_at(
         (wall_to_wall & beyond(survey.busy_streets, _DENSE_CITY_CENTRE), TOWERS),
         (wall_to_wall & beyond(survey.town_streets, _DENSE_TOWN), TERRACES),
         (beyond(survey.busy_streets, _CENTRE) | (usual_area > _BLOCK_AREA), BLOCKS),
+        (odd < _ODD_SHARE / 2, np.where(land == _YARD, BLOCKS, HALLS)),
+        (odd < _ODD_SHARE, BLOCKS),
         (np.isin(continents, _SPACIOUS), BUNGALOWS),
     ]
     return np.select([where for where, _ in choices], [form for _, form in choices], HOUSES)

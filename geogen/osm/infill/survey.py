@@ -20,7 +20,7 @@ type Field = NDArray[np.float64]
 _CELL = 12.0
 _CLOSE, _NEAR, _WIDE = 9, 15, 29
 """The sides, in cells, of the squares that are summed: 108 m, 180 m and 348 m."""
-REACH = (_WIDE // 2 + 1) * _CELL
+REACH = (_WIDE // 2 + 3) * _CELL
 
 # Metres of street in the wide square, which one straight road crosses in 350 to 490.
 _TOWN_STREETS = 520
@@ -36,9 +36,11 @@ _TOWN_WEIGHTS = {
 }
 _LAND_A_STREET_METRE = 80
 # In m² of roof for a metre of street. A mapped suburb has about 12.
-_HARDLY_MAPPED, _GAP_IN_MAPPING = 0.15, 2.0
+_HARDLY_MAPPED, _FEW_HOUSES, _GAP_IN_MAPPING = 0.15, 0.5, 2.0
 _GAP_STREETS = 420
 _LARGEST_COUNTED = 800
+_ROOMY_CELLS = 18
+"""Out of 25."""
 
 
 class Survey:
@@ -65,6 +67,7 @@ class Survey:
         rows = self.lattice.fill(placed.edges.where(is_ground[placed.edges.owner]).shifted(1)).ravel() - 1
         self.land = np.where(np.append(placed.is_town_land, False)[rows], rows, -1)
         """The row of the town land on top, or -1."""
+        self._is_buildable = (rows < 0) | (self.land >= 0)
         self.land_covers = np.append(features.covers, -1)[self.land]
 
     @cached_property
@@ -72,11 +75,14 @@ class Survey:
         """Where streets or land use call for far more buildings than are mapped, and on added land."""
         counts, areas = self._buildings
         land = (self.land >= 0) * round(_CELL**2 / _LAND_A_STREET_METRE)
-        wide = np.maximum(self._summed(self._streets(1), _WIDE), self._summed(land, _WIDE))
-        allowed = _HARDLY_MAPPED * wide + _GAP_IN_MAPPING / 2 * self._summed(self._side_streets, _WIDE)
+        # A street between mapped woods, fields or car parks is not short of houses.
+        has_room = self._summed(self._is_buildable, 5) > _ROOMY_CELLS
+        streets, side_streets = self._streets(1) * has_room, self._side_streets * has_room
+        wide = np.maximum(self._summed(streets, _WIDE), self._summed(land, _WIDE))
+        allowed = _HARDLY_MAPPED * wide + _FEW_HOUSES * self._summed(side_streets, _WIDE)
         unmapped = self._summed(areas, _WIDE) < allowed
         # Beside mapped buildings, only side streets and housing land are sure to have houses.
-        homes = self._side_streets + land * (self.land_covers == COVER_INDEX["residential"])
+        homes = side_streets + land * (self.land_covers == COVER_INDEX["residential"])
         lacking = homes * (self._summed(areas, _CLOSE) < _GAP_IN_MAPPING * self._summed(homes, _CLOSE))
         gap = (self._summed(lacking, _WIDE - _CLOSE + 1) > _GAP_STREETS) & (self._summed(lacking, _CLOSE) > 0)
         added = np.append(self._placed.features.levels == ADDED_LEVEL, False)[self.land]

@@ -60,7 +60,7 @@ _SURFACES = by_word(
         0xD4C4A0: "sand",
         0x64804E: "grass",
         0x4C8452: "artificial_turf artificial_grass",
-        0xB87456: "clay",
+        0xAC785E: "clay",
         0xA85E52: "tartan rubber",
         0x54829A: "acrylic",
         0x96846C: "wood",
@@ -70,18 +70,18 @@ _SURFACES = by_word(
 _HARD_COURT = 0x7C7E80
 _SPORTS = by_word(
     {
-        0xB87456: "tennis",
+        0xAC785E: "tennis",
         0xA85E52: "athletics running",
         0x54829A: "padel pickleball netball",
         _HARD_COURT: "basketball handball volleyball skateboard table_tennis roller_skating karting",
         0xD4C4A0: "beachvolleyball beach_volleyball equestrian boules petanque",
     }
 )
-_LEAVES = by_word({0x2E463A: "needleleaved", 0x44603E: "broadleaved", 0x3A543C: "mixed"})
+_LEAVES = by_word({0x2E463A: "needleleaved", 0x445A40: "broadleaved", 0x3A543C: "mixed"})
 _CROPS = by_word(
     {
         0xB8A878: "wheat barley rye oat oats cereal cereals grain",
-        0xB4B054: "rape rapeseed canola sunflower sunflowers",
+        0xA8A65C: "rape rapeseed canola sunflower sunflowers",
         0x547446: "corn maize sugarcane sugar_beet beet potato potatoes soy soybeans tea coffee bananas",
         0x6C9058: "rice grass hay alfalfa vegetables",
         0x847C9C: "lavender",
