@@ -3,7 +3,8 @@
 
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-INSTALL := $(BIN)/uv pip install --quiet --python .venv --system-certs --compile-bytecode --only-binary :all:
+INSTALL := $(BIN)/uv pip install --quiet --python .venv --system-certs --compile-bytecode \
+	--only-binary :all: --no-binary geogen
 SAMPLE := --aoi sample_aoi/area.geojson --osm sample_aoi/map.geojson --overwrite
 # Without stored bytecode, each process that a test starts would compile geogen again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -101,7 +101,7 @@ def _build(package: Path, gpu: bool, scratch: Path, feedback: QgsProcessingFeedb
     step("Getting Python", 10, *uv, "venv", "--no-project", "--relocatable", f"--python={PYTHON}", built)
     options = [f"--python={built}", f"--torch-backend={'auto' if gpu else 'cpu'}", "--compile-bytecode"]
     # Nothing may need a compiler: where a release has no wheel for this system, an earlier one is taken.
-    options += ["--only-binary=:all:", *(["--editable"] if package.is_dir() else [])]
+    options += ["--only-binary=:all:", *(["--no-binary=geogen"] if package.is_dir() else [])]
     step("Installing packages", 20, *uv, "pip", "install", *options, f"geogen[all] @ {package.as_uri()}")
     step("Starting geogen", 90, program_in(built, "geogen"), "models")
     return built
