@@ -24,7 +24,7 @@ from geogen.mosaic.job import Window
 from geogen.mosaic.windows import split
 from geogen.networks.interface import SCENE_CELL, SceneColours
 
-FADE = 50.0
+FADE = 70.0
 """Metres over which the scene gives way to the map."""
 CONTINUATION = 800.0
 """Metres over which the land's colour gives way to the style's."""
@@ -110,17 +110,18 @@ class SceneReader:
             return np.dstack([colour, np.ones_like(colour)])
 
         reach = max(math.ceil((_AERIAL_CONTINUATION if self.visible.is_aerial else CONTINUATION) / metres), 4)
-        wide = window.padded(reach + 2)
+        wide = window.padded(reach + math.ceil(fade) + 2)
         view, hidden = self._classified(wide)
         seen = view.present & ~hidden
         # A picture's last pixels are often darkened by its collar.
         trusted = seen & ~grown(~view.present, 1)
-        weights = trusted * np.where(_is_water(view), 0.02, 1)
-        radii = tuple(max(1, reach // part) for part in (40, 16, 6, 2))
-        away = distance_to(seen)
         # Cloud spoils the ground beside it. At a plain edge all is used, and the fade lies beyond.
-        clear = smoothstep(distance_to(hidden) / fade) * smoothstep(1 - away / fade)
-        colour = np.where(seen[..., None], view.colour, continued(view.colour, weights, radii, _MID_GREY))
+        unspoilt, away = smoothstep(distance_to(hidden) / fade), distance_to(seen)
+        weights = trusted * (0.02 + unspoilt**2) * np.where(_is_water(view), 0.02, 1)
+        radii = tuple(max(1, reach // part) for part in (40, 16, 6, 2))
+        clear = unspoilt * smoothstep(1 - away / fade)
+        colour = continued(view.colour, weights, radii, _MID_GREY)
+        colour += (view.colour - colour) * (seen * unspoilt)[..., None]
         near = smoothstep(1.25 - 1.5 * away / reach)
         return np.dstack([colour, clear, near, seen])[window.within(wide)].astype(np.float32)
 

@@ -121,3 +121,11 @@ def test_a_bad_name_for_labels_is_refused(tmp_path, name, message):
     with pytest.raises(GeogenError, match=message):
         geogen.synth(**box(0, 0, 50, 50), osm=TOWN, out=tmp_path / "sat.tif", labels=tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".parquet"])
+def test_ground_with_no_features_gives_an_empty_layer(tmp_path, suffix):
+    path = tmp_path / f"labels{suffix}"
+    geogen.synth(**box(0, 0, 30, 30), no_map=True, allow_empty=True, labels=path)
+    features = (geopandas.read_parquet if suffix == ".parquet" else geopandas.read_file)(path)
+    assert features.empty and features.crs == CRS and "cover" in features

@@ -96,7 +96,7 @@ def test_a_scene_counts_in_full_up_to_its_edge_and_its_colour_carries_beyond(tmp
     reflectance[:, 20:22, 20:22] = 0
     found = sight(write_scene(tmp_path / "a.tif", reflectance))
     colours = found.colours
-    assert colours.clear[cell(40, 59)] > 0.97 and colours.clear[cell(40, 67)] == 0
+    assert colours.clear[cell(40, 59)] > 0.97 and colours.clear[cell(40, 69)] == 0
     assert colours.near[cell(40, 70)] > 0.99 and colours.near[cell(40, 150)] == 0
     assert abs(colours.colour - SOIL_COLOUR)[:, colours.near > 0.2].max() < 9
 
