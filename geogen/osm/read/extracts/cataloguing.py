@@ -81,12 +81,11 @@ def _write(file: osmium.io.File, catalogue: Catalogue, is_large: bool, at_once: 
     locator.ignore_errors()
     features = [header.get(f"pbf_optional_feature_{number}") for number in range(8)]
     locator.apply_nodes_to_ways = "LocationsOnWays" not in features
-    filters = [osmium.filter.EmptyTagFilter().enable_for(NODE)]
+    filters: list[osmium.BaseFilter] = [osmium.filter.EmptyTagFilter()]
     if is_large:  # addresses, routes and borders would be half of the text
-        filters += [
-            _with_any_key({"natural"}).enable_for(NODE),
-            _with_any_key(MAIN_KEYS).enable_for(RELATION),
-        ]
+        filters = [_with_any_key({"natural"}), _with_any_key(MAIN_KEYS)]
+    for each, kinds in zip(filters, (NODE, RELATION), strict=False):
+        each.enable_for(kinds)
     with osmium_writer(catalogue.text, "opl,add_metadata=false,locations_on_ways=true", None) as writer:
         for kinds in [NODE | WAY | RELATION] if at_once else [NODE, WAY | RELATION]:
             with osmium.io.Reader(file, kinds) as reader:

@@ -11,12 +11,13 @@ from geogen.aoi.vectors.layer import Layer
 from geogen.errors import InputError
 from geogen.osm.bounds import Region
 from geogen.osm.features import Shape
+from geogen.osm.looks.values import Tags
 from geogen.osm.read.notes import Notes
 from geogen.osm.read.spelling import tag_key
 from geogen.osm.read.tables.classes import class_tags
 from geogen.osm.read.tables.graphs import graphml_layer, joined_edge_tags
 from geogen.osm.read.tables.rows import PACKED_TAGS, Row, column_key, layer_rows
-from geogen.osm.tags import COASTLINE, MAIN_KEYS, Symbol, Tags, point_symbol, way_symbols
+from geogen.osm.tags import COASTLINE, MAIN_KEYS, Symbol, point_symbol, way_symbols
 
 
 def tagged_shapes(path: Path, chosen: str, name: str, region: Region, notes: Notes) -> Iterator[Shape]:
