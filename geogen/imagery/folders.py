@@ -49,7 +49,13 @@ def _raster_scenes(path: Path, members: list[PurePosixPath], names: Sequence[str
         named = band_in_file_name(member.stem)
         if has_bands and not named and any(map(_PRODUCT_FOLDER.fullmatch, (path.name, *member.parent.parts))):
             continue
-        source = FileSource(path / member) if path.is_dir() else FileSource(path, str(member))
+        try:
+            source = FileSource(path / member) if path.is_dir() else FileSource(path, str(member))
+        except InputError:
+            if named or not has_bands:
+                raise
+            log.warning(f"Left out of {path.name}, since it names no band and cannot be read: {member.name}.")
+            continue
         home = (path / member).parent if path.is_dir() else path.parent
         if (label := band_label(source)) and not is_generated(source.tags):
             product = product_above(source.path) if path.is_dir() else _product_in_zip(path, member)

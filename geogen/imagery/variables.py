@@ -117,7 +117,7 @@ class Container:
 
     @cached_property
     def _unlinked_mapping(self) -> dict[str, str]:
-        """xarray's arithmetic can drop the attribute that names the grid mapping. HDF5's driver still sees it."""
+        """xarray can drop the attribute that names the grid mapping. HDF5's driver still sees it."""
         plain = RasterFile(str(self.path), "")
         plain.drivers = ["HDF5"]
         with suppress(InputError), closing(plain), plain.opened() as file:

@@ -81,8 +81,9 @@ def _read(source: Source, bands: Sequence[SceneBand], window: Window) -> NDArray
 def _without_fills(patches: list[tuple[Window, NDArray[np.float64]]], source: Source) -> Sample:
     """A fill is a usual one, or lies far below all other values, or is flat in a corner of the scene."""
     raw = Sample(patches)
-    fills = set(np.intersect1d(raw.distinct, USUAL_FILLS).tolist())
-    rest = np.setdiff1d(raw.distinct, list(fills))
+    usual = np.isin(raw.distinct, USUAL_FILLS)
+    rest = raw.distinct[~usual]
+    fills = {fill for fill in raw.distinct[usual].tolist() if not (rest.size and rest[0] < fill < rest[-1])}
     if rest.size > 24:
         lowest, highest = rest[0], rest[-1]
         # Dark water is a little below zero, in digital numbers or in reflectance.
