@@ -10,6 +10,7 @@ from torch.nn.functional import avg_pool2d
 
 from geogen.core.landcover import SUPERSAMPLING, Layout
 from geogen.networks.compact.controlnet import Guide
+from geogen.networks.compact.furrows import furrows
 from geogen.networks.compact.palette import Palette
 from geogen.networks.compact.relief import RoofPixels, drawn_relief
 from geogen.networks.compact.scene import (
@@ -21,6 +22,7 @@ from geogen.networks.compact.scene import (
     SceneDetail,
     SurfaceColours,
     Unmixer,
+    dark_woods,
     enlarged,
     masked_mean,
     shown_as,
@@ -33,6 +35,7 @@ _SMALLEST_SEEN = 600
 """In m². On less, a stated colour is surer than the scene's."""
 _PAVING_GREYNESS = 0.4
 """A road is narrower than a scene's pixel, so much of the colour seen there is that of its verges."""
+_DARKEST_ROAD = 0.3
 _BRIGHT = 0.74
 _ROOF_VARIETY = 0.35
 """Unmixing draws small roofs towards their neighbours' colour, so differences are widened by this share."""
@@ -83,12 +86,14 @@ def scene_guide(
     )
     detail = SceneDetail.of(colour)
     seen = unmixer(detail, coarse[:, :6], relief)
-    seen = seen._replace(paved=seen.paved.lerp(seen.paved.mean(1, keepdim=True), _PAVING_GREYNESS))
+    built = avg_pool2d(coarse[:, BUILDING, None], 2)
+    seen = seen._replace(
+        paved=seen.paved.lerp(seen.paved.mean(1, keepdim=True), _PAVING_GREYNESS).clamp_min(_DARKEST_ROAD),
+        hall=masked_mean(seen.hall, built, 7),
+    )
 
     colours = palette.drawn_colours(layout, seed)
-    sharpened = seen.roof + _ROOF_VARIETY * (
-        seen.roof - masked_mean(seen.roof, avg_pool2d(coarse[:, BUILDING, None], 2), 15)
-    )
+    sharpened = seen.roof + _ROOF_VARIETY * (seen.roof - masked_mean(seen.roof, built, 15))
     cells = torch.cat([255 * _unburnt(sharpened.clamp(ROOF_RANGE[0], 1)), clear], 1)[0].float().cpu().numpy()
     under = cells[:, roofs.rows // SCENE_CELL, roofs.columns // SCENE_CELL]
     *own, share = (roofs.means(band)[:, None] for band in under)
@@ -105,17 +110,21 @@ def scene_guide(
     )
     weight = enlarged(clear)
     tint = tint.lerp(_unburnt(seen.picture(shares)), weight * (1 - shares[:, -1:]))
+    lines = furrows(_trimmed(layout, trim), seed, (origin[0] + trim, origin[1] + trim), fields=False)
+    tint.addcmul_(weight * (1 - shares[:, -1:]), torch.from_numpy(lines).to(device), value=1 / 255)
     blank = weight * shares[:, BLANK, None]
     drawn = shown_as("unmapped", drawn, blank)
-    if (water := _inside(still_water(detail.colour), cell_trim)).any():
-        drawn = shown_as("water", drawn, blank * enlarged(water))
+    for cover, likeness in (("forest", dark_woods), ("water", still_water)):
+        if (share := _inside(likeness(detail.colour), cell_trim)).any():
+            drawn = shown_as(cover, drawn, blank * enlarged(share))
     return Guide.of(drawn, tint, _inside(relief, trim), _inside(detail.features, cell_trim), clear)
 
 
 def _continued(tint: Tensor, shares: Tensor, colour: Tensor, near: Tensor) -> Tensor:
     """The map's own ground, moved towards the colour of the land around. Woods keep more of theirs."""
     ground = (1 - shares[:, : WATER + 1].sum(1, keepdim=True) - shares[:, -1:]).clamp_min(0)
-    return tint.lerp(enlarged(colour), enlarged(near) * ground * (0.75 - 0.3 * shares[:, WOODS, None]))
+    pull = 0.72 + 0.25 * shares[:, BLANK, None] - 0.3 * shares[:, WOODS, None]
+    return tint.lerp(enlarged(colour), enlarged(near) * ground * pull)
 
 
 def _without_purple(colour: Tensor) -> Tensor:
@@ -139,11 +148,13 @@ def _painted(
     trim: int,
     device: torch.device,
 ) -> list[Tensor]:
-    inner = slice(trim * SUPERSAMPLING, -trim * SUPERSAMPLING or None)
-    layout = replace(layout, regions=layout.regions[inner, inner])
-    painted = palette.paint(layout, colours, seed, (origin[0] + trim, origin[1] + trim))
+    painted = palette.paint(_trimmed(layout, trim), colours, seed, (origin[0] + trim, origin[1] + trim))
     return list(painted.to(device).div_(255).chunk(2, 1))
 
 
-def _inside(image: Tensor, margin: int) -> Tensor:
+def _trimmed(layout: Layout, trim: int) -> Layout:
+    return replace(layout, regions=_inside(layout.regions, trim * SUPERSAMPLING))
+
+
+def _inside[Image: (Tensor, NDArray)](image: Image, margin: int) -> Image:
     return image[..., margin : image.shape[-2] - margin, margin : image.shape[-1] - margin]

@@ -179,6 +179,12 @@ def without_green(colour: Tensor) -> Tensor:
     return torch.cat([red + excess / 2, green - excess / 2, blue + excess], 1)
 
 
+def dark_woods(colour: Tensor) -> Tensor:
+    """How surely each cell of a scene is closed forest, which is a darker green than any crop."""
+    red, green, _ = (255 * local_mean(colour, 3)).split(1, 1)
+    return ((84 - green) / 8).clamp(0, 1) * ((green - red - 6) / 4).clamp(0, 1)
+
+
 def still_water(colour: Tensor) -> Tensor:
     """How surely each cell of a scene is water: dark, no redder than blue, and more even than any wood."""
     mean = local_mean(colour, 5)

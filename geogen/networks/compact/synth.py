@@ -1,5 +1,6 @@
 """Generating imagery with a `compact` model."""
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from geogen.networks.compact.found_buildings import found_buildings
 from geogen.networks.compact.gardens import planted
 from geogen.networks.compact.guide import halved, map_guide, scene_guide
 from geogen.networks.compact.palette import Palette
-from geogen.networks.compact.relief import REACH
+from geogen.networks.compact.relief import IS_BUILDING, REACH
 from geogen.networks.compact.scene import BUILDING, WATER, SceneDetail, enlarged, local_mean, surfaces
 from geogen.networks.devices import compute_dtype, full_precision, inference
 from geogen.networks.interface import Origin, Sampling, SceneColours, Tiling
@@ -26,6 +27,7 @@ MIDDLING_TIMES = (850.0, 450.0)
 """The noise levels between which steps after the first fall."""
 LABELLER = "labeller."
 """The prefix of the weights that only training uses, to label imagery that has no map."""
+_ROOF_RIM = 12
 _BUILT_UP = ("open", "unmapped", "residential", "commercial", "industrial")
 _IS_COUNTRY = np.array([cover.name not in _BUILT_UP for cover in COVERS])
 
@@ -74,7 +76,8 @@ class CompactSynthesizer:
             )
             inner = slice(self.reach, -self.reach)
             core = (0, ..., inner, inner)
-            image = guide.tint[core].add(residual[core], alpha=1 / RESIDUAL_GAIN)
+            kept = torch.from_numpy(_texture_kept(drawn, self.tiling.context)).to(device)
+            image = guide.tint[core].addcmul(residual[core], kept, value=1 / RESIDUAL_GAIN)
             return image.mul_(127.5).add_(128).clamp_(0, 255).to("cpu", torch.uint8).numpy()
 
     def find_buildings(self, layout: Layout, origin: Origin, scene: SceneColours) -> Footprints:
@@ -90,6 +93,14 @@ class CompactSynthesizer:
             doubt = torch.maximum(enlarged((mapped / 0.04).clamp_max(1), 4)[0, 0], shares[0, -1])
             free = (clear > 0.5) * (1 - shares[0, : WATER + 1].sum(0)) * (1 - 0.6 * doubt)
             return found_buildings(evidence, free.cpu().numpy(), origin, self.sampling.seed)
+
+
+def _texture_kept(layout: Layout, context: int) -> NDArray[np.float32]:
+    """Far from a roof's edge the network has nothing to go by, and repeats one mark. There it is muted."""
+    around = slice(context - _ROOF_RIM, _ROOF_RIM - context)
+    roofs = IS_BUILDING[layout.covers][layout.pixel_regions()[around, around]].view(np.uint8)
+    depth = cv2.distanceTransform(roofs, cv2.DIST_L2, 3)[_ROOF_RIM:-_ROOF_RIM, _ROOF_RIM:-_ROOF_RIM]
+    return np.asarray(1 - 0.85 * ((depth - 6) / 4).clip(0, 1), np.float32)
 
 
 def restore(folder: ModelFolder) -> tuple[DualControlNet, list[Palette]]:

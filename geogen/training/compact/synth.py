@@ -20,6 +20,7 @@ from geogen.networks.devices import full_precision, inference
 from geogen.networks.interface import BRANCH_WEIGHTS, SCENE_CELL
 from geogen.networks.weights import save_weights
 from geogen.training.compact.adversarial import AdversarialRecipe, contact_sheet, read_options
+from geogen.training.compact.scene_losses import finding_error, unmixing_error
 from geogen.training.data.crops import Item, held_back
 from geogen.training.data.synth.checks import Check
 from geogen.training.data.synth.examples import Batch, Examples
@@ -35,7 +36,6 @@ from geogen.training.losses.features import (
     repetition,
     texture_error,
 )
-from geogen.training.losses.scene import finding_error, unmixing_error
 from geogen.training.recipe import Setup, Validation
 
 _LATER_SHARE = 0.08
