@@ -149,7 +149,7 @@ def synth(
         lattice, raster = lattice_grid(grid, card.res), Raster(grid, "uint8", RGB, masked=True)
         if image:
             check_format(raster, image)
-        reader = opened and scene_reader(opened, area)
+        reader = scene_reader(opened, area) if opened else None
         if dry_run:
             check_present(map)
             seconds = likely_seconds(card, sampling, lattice.width * lattice.height)

@@ -187,7 +187,7 @@ class SynthJob(ModelJob[Conditions]):
         windows = Composer(self, self.tiling).lattice
         for window in filter(self._is_wanted, map(windows.window, windows.cells(windows.extent))):
             core, wide = window.on(self._ground), window.padded(self.tiling.context).on(self._ground)
-            infill, seen = drawer.street_infill(drawer.scene and drawer.scene.read(wide))
+            infill, seen = drawer.street_infill(drawer.scene.read(wide) if drawer.scene else None)
             vectors = drawer.source.vectors(wide, infill=infill, seen=seen)
             yield meeting(columns_of(vectors), core.extent.geom)
             if drawer.scene and drawer.infill is not None:

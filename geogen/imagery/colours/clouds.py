@@ -98,7 +98,7 @@ class _Sky:
     def _spread(self, cores: Mask, through: Mask) -> Mask:
         reached, allowed = cores.astype(np.uint8), through.astype(np.uint8)
         for _ in range(self._pixels(_LONGEST_VEIL) if cores.any() else 0):
-            reached = cv2.dilate(reached, np.ones((3, 3), np.uint8)) & allowed
+            reached[:] = cv2.dilate(reached, np.ones((3, 3), np.uint8)) * allowed
         return reached > 0
 
     def _pixels(self, length: float) -> int:

@@ -57,11 +57,11 @@ class SceneReader:
         )
         planes = self._planes(under)
         places = (places - (under.column, under.row)).astype(np.float32)
-        colour = cv2.remap(planes[..., :3].copy(), places, None, cv2.INTER_CUBIC)  # type: ignore[call-overload]
-        shares = cv2.remap(planes[..., 3:].copy(), places, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        colour = cv2.remap(planes[..., :3].copy(), places, None, cv2.INTER_CUBIC)
+        shares = cv2.remap(planes[..., 3:].copy(), places, None, cv2.INTER_LINEAR)
         clear, near, seen = np.ascontiguousarray(shares.transpose(2, 0, 1))
-        colour = np.ascontiguousarray(colour.clip(0, 255).transpose(2, 0, 1))
-        return Sight(SceneColours(colour, clear, near), seen > 0.5)
+        bands = np.ascontiguousarray(colour.clip(0, 255).transpose(2, 0, 1), np.float32)
+        return Sight(SceneColours(bands, clear, near), seen > 0.5)
 
     def shows(self, area: Area) -> bool:
         """Whether the scene has any pixel in the area, clear or not."""

@@ -37,7 +37,7 @@ CHANGE_BAND = Band("changed", categorical=True, classes=dict(enumerate(("unchang
 _LONGEST_PIECE = 640.0
 """In metres, of the ground that the model paints at once."""
 _INFILL_MARGIN = 48.0
-_SHADOW_DEPTH = 0.6
+_SHADOW_DEPTH = 0.8
 
 
 def edited_raster(photo: Photo, tags: Mapping[str, str]) -> Raster:
@@ -182,7 +182,7 @@ class EditJob(ModelJob[Patch]):
         lit = (old[:, photo.rgb].mean(1, keepdims=True) * found.gain - found.black.mean()) / max(
             float(found.ground.mean() - found.black.mean()), 1
         )
-        old -= (old - black) * shade * _SHADOW_DEPTH * (2 * lit - 0.4).clip(0, 1)
+        old -= (old - black) * shade * _SHADOW_DEPTH * (3 * lit - 0.3).clip(0, 1)
         mixed = as_stored(old + (new - old) * share, photo.scene.dtype, photo.scene.nodata)
         for index, values in zip(photo.painted, mixed.T, strict=True):
             stored.pixels[index][touched] = values

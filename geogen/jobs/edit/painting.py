@@ -21,7 +21,7 @@ from geogen.jobs.edit.changes import Changes
 from geogen.jobs.edit.grain import TEXTURE_REACH, texture, white_noise
 from geogen.jobs.edit.photo import Photo
 from geogen.jobs.edit.shadows import swept
-from geogen.jobs.edit.survey import IS_OPEN, IS_WOODS, KINDS, Survey
+from geogen.jobs.edit.survey import IS_OPEN, IS_WOODS, KINDS, Survey, is_green
 from geogen.mosaic.job import Window
 from geogen.networks.interface import SCENE_CELL, SceneColours, Synthesizer
 from geogen.osm.source import MapSource
@@ -77,9 +77,12 @@ class Painter:
 
     @property
     def stretch(self) -> float:
-        """The factor on heights at which the model's shadows are as long as the photo's."""
+        """The factor on heights at which the model's shadows are as long as the photo's.
+
+        It never shortens them: roofs that lean over their shadows make those measure short.
+        """
         usual = _USUAL_HEIGHT * math.hypot(*self.sun)
-        return float(np.clip((self.survey.sun.length or usual) / usual, 0.6, 2.5))
+        return float(np.clip((self.survey.sun.length or usual) / usual, 1.0, 2.5))
 
     @property
     def lattice(self) -> GeoBox:
@@ -105,7 +108,11 @@ class Painter:
         erased = self._erased(geobox, colour, removed, standing)
         layout = replace(layout, heights=layout.heights * np.float32(self.stretch))
         heights = np.where(IS_WOODS[layout.covers], _TREE_HEIGHT * self.stretch, layout.heights) * is_new
-        lengths = (heights * math.hypot(*self.sun)).clip(0, _LONGEST_SHADOW).astype(np.float32)
+        lengths = (
+            (heights * math.hypot(*self.sun) + 1.5 * (heights > 0))
+            .clip(0, _LONGEST_SHADOW)
+            .astype(np.float32)
+        )
         shadows = swept(lengths[regions], self.sun)
         is_hard = is_new & (KINDS != "ground")[layout.covers]
         soft = erased | (added & (is_new & ~is_hard)[regions])
@@ -138,9 +145,11 @@ class Painter:
         weights = hard[at][..., None] ** 4 + 1e-6
         inward = _softened(painted * weights) / _softened(weights)[..., None]
         painted += (inward - painted) * ((1 - hard[at]) * grown(hard > 0, 1)[at] * (1 - share[at]))[..., None]
-        roughness = np.select([KINDS == "ground", KINDS == "water"], [1, 0.2], 0.55)[covers]
+        roughness = np.select([KINDS == "ground", KINDS == "water"], [1, 0.2], 0.55)[covers] * (
+            1 - 0.4 * cleared
+        )
         planes = (share, hard, _softened(shadows & ~standing), _softened(roughness))
-        return Painting(painted[wanted.within(core)], *(plane[wanted.within(wide)] for plane in planes))
+        return Painting(painted[wanted.within(core)], *np.array(planes, np.float32)[:, *wanted.within(wide)])
 
     def _dressed(self, layout: Layout, added: Mask) -> tuple[Layout, Mask]:
         """With colours from the photo and a height for what is new, and which regions that is."""
@@ -190,6 +199,7 @@ class Painter:
         lit = smoothstep((colour.mean(2) / usual.mean() - 0.6) / 0.3)
         # Sheds, cars and terraces are not on the map, but differ from the land.
         alike = 0.1 + np.exp(-np.square((colour - usual) / 35).mean(2))
+        alike *= 1 + 2 * is_green(colour)
         suits = np.where(IS_OPEN, 1, np.where(KINDS == "paved", 0.5, 0)).astype(np.float32)[covers]
         weights = lit * alike * suits * (known & ~grown((KINDS == "building")[covers], 2))
         sums = _cells(np.dstack([(colour - usual) * weights[..., None], weights]))

@@ -35,11 +35,11 @@ def find_sun(grey: NDArray[np.float32], usable: Mask, buildings: Mask, latitude:
     darkness = -np.mean([light[rim].mean() for rim in rims] * np.exp(1j * angles)) if enough else 0
     if 2 * abs(darkness) < _LEAST_CONTRAST:
         return Sun(math.copysign(math.pi / 2, latitude))
-    direction, passed, steps = float(np.angle(darkness)), np.zeros_like(buildings), []
+    direction, passed, steps = float(np.angle(darkness)), np.zeros_like(buildings), list[float]()
     for distance in range(1, _LONGEST_SOUGHT + 1):
         strip = beside(direction, distance) & ~passed
         passed |= strip
-        steps.append(np.median(grey[strip]) if strip.any() else steps[-1] if steps else grey.max())
+        steps.append(float(np.median(grey[strip]) if strip.any() else steps[-1] if steps else grey.max()))
     darkest = int(np.argmin(steps))
     recovered = np.array(steps[darkest:]) >= (steps[darkest] + max(steps[darkest:])) / 2
     return Sun(direction, darkest + int(recovered.argmax()))

@@ -71,7 +71,7 @@ def survey(photo: Photo, before: MapSource, changes: Changes, site: shapely.Poly
     land = land if land.any() else usable
     lit = grey >= 0.8 * np.median(grey[land])
     # Roads that trees or shadows hide must not lend their colour.
-    own = usable & np.where(np.isin(KINDS, ["road", "path", "paved"])[covers], lit & ~_is_green(colour), True)
+    own = usable & np.where(np.isin(KINDS, ["road", "path", "paved"])[covers], lit & ~is_green(colour), True)
     sizes = np.bincount(covers[own], minlength=len(COVERS))
     is_seen = sizes >= _LEAST_PIXELS
     seen = np.array([np.median(colour[own & (covers == cover)], 0) for cover in np.flatnonzero(is_seen)])
@@ -83,13 +83,15 @@ def survey(photo: Photo, before: MapSource, changes: Changes, site: shapely.Poly
 
     parts = zip(layouts, np.split(colour, count), np.split(usable, count), strict=True)
     roofs = np.concatenate([_roof_colours(*part) for part in parts])
+    ground = colours[0] if wooded else np.median(colour[land & lit], 0)
     sample = np.s_[:: max(1, int(usable.sum()) // 20_000)]
     return Survey(
         gain,
         colours,
         is_seen,
-        roofs[roofs.mean(1) > 0.8 * np.median(grey[land])],
-        colours[0] if wooded else np.median(colour[land & lit], 0),
+        # A roof that looks like the land is in shade, or lies beside its footprint.
+        roofs[(roofs.mean(1) > 1.2 * ground.mean()) & (np.linalg.norm(roofs - ground, axis=1) > 55)],
+        ground,
         np.percentile(colour[usable][sample], 0.5, 0).astype(np.float32),
         find_sun(grey, usable, KINDS[covers] == "building", before.plane.centre[1]),
         _to_bands(colour[usable][sample], values[usable][sample], photo.rgb, gain),
@@ -103,7 +105,7 @@ def _square(middle: shapely.Point, res: float, changes: Changes) -> GeoBox:
     return GeoBox((_SIDE, _SIDE), Affine(res, 0, left * res, 0, -res, top * res), changes.added.crs)
 
 
-def _is_green(colour: NDArray[np.float32]) -> Mask:
+def is_green(colour: NDArray[np.float32]) -> Mask:
     return colour[..., 1] > np.maximum(colour[..., 0], colour[..., 2]) + 2
 
 
@@ -115,7 +117,7 @@ def _roof_colours(layout: Layout, colour: NDArray[np.float32], usable: Mask) -> 
     sizes = np.bincount(owners, minlength=count)
     smooth = cv2.medianBlur(np.ascontiguousarray(colour), 3)[inner]
     means = np.stack([np.bincount(owners, band, count) for band in smooth.T], 1) / sizes.clip(1)[:, None]
-    return means[(sizes >= 25) & ~_is_green(means)].astype(np.float32)
+    return means[(sizes >= 25) & ~is_green(means)].astype(np.float32)
 
 
 def _to_bands(
