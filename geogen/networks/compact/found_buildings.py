@@ -1,5 +1,7 @@
 """From the likelihood of a roof at each place to rectangular buildings, by local decisions alone."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,8 @@ from geogen.networks.interface import Origin
 
 _STEP = 2
 """The evidence has one value for this many pixels a side."""
-_LEAST_LIKELIHOOD = 0.3
+_LEAST_LIKELIHOOD = 0.35
+_GAP = 3
 _ROUNDS = 2
 _SIDES = (6.0, 34.0)
 _EDGE_SHARE = 0.62
@@ -47,8 +50,20 @@ def found_buildings(
     sides = reaches.sum(-1).clip(*_SIDES)
     sides[:, 1] *= uniform(keys, 1, 0.75, 1.0)
     headings = headings + np.pi / 2 * (sides[:, 1] > sides[:, 0])
-    order = keys.argsort()
-    return Footprints(keys[order], centres[order], -np.sort(-sides)[order], headings[order])
+    order = np.lexsort([keys, sides.prod(1)])
+    found = Footprints(keys[order], centres[order], -np.sort(-sides)[order], headings[order])
+    kept = _stand_apart(found, likelihood.shape)
+    return Footprints(*(column[kept] for column in vars(found).values()))
+
+
+def _stand_apart(found: Footprints, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """Which buildings have their middle outside every later one, and a little way from its walls."""
+    owners = np.full(shape, -1, np.int32)
+    outlines = replace(found, sides=found.sides + 2 * _GAP).corners()[..., ::-1] // _STEP
+    for index, outline in enumerate(outlines.astype(np.int32)):
+        cv2.fillConvexPoly(owners, outline, (index,))
+    rows, columns = (found.centres // _STEP).astype(int).clip(0, np.subtract(shape, 1)).T
+    return owners[rows, columns] == np.arange(len(rows))
 
 
 def _peaks(likelihood: NDArray[np.float32], origin: Origin, seed: int) -> tuple[NDArray, NDArray]:

@@ -73,7 +73,7 @@ class RoofPixels:
     def means(self, values: NDArray) -> NDArray[np.float64]:
         return self.sums(values) / np.bincount(self.owners, minlength=len(self.is_small)).clip(1)
 
-    def picture(self, values: NDArray, dtype: type = np.float32) -> NDArray:
+    def picture(self, values: NDArray | float, dtype: type = np.float32) -> NDArray:
         result: NDArray = np.zeros(self.shape, dtype)
         result[self.rows, self.columns] = values
         return result

@@ -186,14 +186,17 @@ def dark_woods(colour: Tensor) -> Tensor:
 
 
 def still_water(colour: Tensor) -> Tensor:
-    """How surely each cell of a scene is water: dark, no redder than blue, and more even than any wood."""
+    """How surely each cell of a scene is water: dark, bluish and very even."""
     mean = local_mean(colour, 5)
-    unevenness = local_mean((colour - mean).abs().mean(1, keepdim=True), 5)
-    likeness = (255 * (mean[:, 2:] - mean[:, :1]) / 4 - 0.5).clamp(0, 1) * (8 - 16 * mean[:, 1:2]).clamp(0, 1)
-    middles = ((1.3 - 255 * unevenness) / 0.5).clamp(0, 1) * likeness
+    unevenness = local_mean((colour - mean).abs().mean(1, keepdim=True), 9)
+    red, green, blue = (255 * mean).split(1, 1)
+    likeness = (
+        torch.stack([(blue - red - 2) / 4, (128 - green) / 16, (17 - green + blue) / 3]).amin(0).clamp(0, 1)
+    )
+    middles = ((0.85 - 255 * unevenness) / 0.2).clamp(0, 1) * likeness
     # Near a shore the scene is uneven, so there the colour alone must tell.
-    unlike = (colour - masked_mean(colour, middles * 50, 13)).abs().amax(1, keepdim=True)
-    return (6 * local_mean(middles, 13)).clamp(0, 1) * (2 - 255 * unlike / 7).clamp(0, 1)
+    unlike = (colour - masked_mean(colour, middles * 50, 15)).abs().amax(1, keepdim=True)
+    return (8 * local_mean(middles, 15)).clamp(0, 1) * (2 - 255 * unlike / 7).clamp(0, 1)
 
 
 def shown_as(cover: str, drawn: Tensor, share: Tensor) -> Tensor:

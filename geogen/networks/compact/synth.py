@@ -27,7 +27,7 @@ MIDDLING_TIMES = (850.0, 450.0)
 """The noise levels between which steps after the first fall."""
 LABELLER = "labeller."
 """The prefix of the weights that only training uses, to label imagery that has no map."""
-_ROOF_RIM = 12
+_ROOF_RIM, _SMALLEST_BARE_ROOF = 12, 400
 _BUILT_UP = ("open", "unmapped", "residential", "commercial", "industrial")
 _IS_COUNTRY = np.array([cover.name not in _BUILT_UP for cover in COVERS])
 
@@ -98,7 +98,8 @@ class CompactSynthesizer:
 def _texture_kept(layout: Layout, context: int) -> NDArray[np.float32]:
     """Far from a roof's edge the network has nothing to go by, and repeats one mark. There it is muted."""
     around = slice(context - _ROOF_RIM, _ROOF_RIM - context)
-    roofs = IS_BUILDING[layout.covers][layout.pixel_regions()[around, around]].view(np.uint8)
+    is_large = IS_BUILDING[layout.covers] & (layout.areas > _SMALLEST_BARE_ROOF)
+    roofs = is_large[layout.pixel_regions()[around, around]].view(np.uint8)
     depth = cv2.distanceTransform(roofs, cv2.DIST_L2, 3)[_ROOF_RIM:-_ROOF_RIM, _ROOF_RIM:-_ROOF_RIM]
     return np.asarray(1 - 0.85 * ((depth - 6) / 4).clip(0, 1), np.float32)
 

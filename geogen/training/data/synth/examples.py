@@ -123,7 +123,7 @@ class Examples:
             [np.log(sides / USUAL_SIDE), np.cos(4 * layout.headings), np.sin(4 * layout.headings)], 1
         )
         signed = np.dstack([light, shapes[layout.pixel_regions()]]) * _SIGNED_GAIN + 128
-        parts = [
+        parts: list[NDArray] = [
             self._tints[item.dataset.name].guide(chip),
             image,
             surfaces(layout, roofs.is_small)[..., [*range(6), -1]],

@@ -111,9 +111,9 @@ def labelled_layout(
     regions[(fine[..., WOOD] > 140) & (distances > _GARDEN)] = _GROUND.index("forest")
     roads = (fine[..., ROAD] > 120).view(np.uint8)
     _, parts, sizes, _ = cv2.connectedComponentsWithStats(roads)
-    regions[(sizes[:, cv2.CC_STAT_AREA] > _SMALLEST_ROAD / sample_area)[parts] & (roads > 0)] = _GROUND.index(
-        "minor_road"
-    )
+    regions[
+        (sizes[:, cv2.CC_STAT_AREA] > _SMALLEST_ROAD / sample_area)[np.asarray(parts, np.int32)] & (roads > 0)
+    ] = _GROUND.index("minor_road")
 
     areas, headings = [_FIELD_AREA, *[0.0] * (len(_GROUND) - 1)], [0.0] * len(_GROUND)
     for outline in outlines:

@@ -41,12 +41,11 @@ class Labeller(nn.Module):
 
     def forward(self, taps: list[Tensor]) -> Tensor:
         """Logits at half the image's resolution."""
-        h = None
+        h = taps[0].new_zeros(1, 1, 1, 1)
         for tap, enter, norm, mix in reversed(
             list(zip(taps, self.inputs, self.norms, self.mixes, strict=True))
         ):
-            entered = enter(norm(tap))
-            h = entered if h is None else entered + interpolate(h, tap.shape[2:], mode="bilinear")
+            h = enter(norm(tap)) + interpolate(h, tap.shape[2:], mode="bilinear")
             h = h + mix(silu(h))
         return self.head(silu(h))
 
