@@ -14,7 +14,6 @@ from rasterio.io import DatasetReader
 
 from geogen.core.progress import Progress
 from geogen.mosaic.job import Patch, Window
-from geogen.mosaic.remap import remapped
 from geogen.mosaic.write.drafts import Draft
 from geogen.mosaic.write.pictures import picture_of
 from geogen.mosaic.write.tiles import MAX_ZOOM, TILE, Level, write_tiles
@@ -36,6 +35,8 @@ def levels_of(grid: GeoBox) -> list[Level]:
 
 
 def write_pyramid(draft: Draft, path: Path, progress: Progress) -> None:
+    from geogen.mosaic.remap import remapped  # OpenCV would slow the start of every run
+
     picture = picture_of(draft, path.parent, progress, masked=True)
     grid, classes = draft.raster.grid, draft.raster.bands[0].categorical
     native = _native_zoom(grid)

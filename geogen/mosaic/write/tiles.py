@@ -10,7 +10,6 @@ from html import escape
 from pathlib import Path
 from tempfile import TemporaryFile
 
-import cv2
 import mercantile
 import numpy as np
 from affine import Affine
@@ -153,6 +152,8 @@ def _write_pmtiles(path: Path, tiles: Iterable[Tile], metadata: Mapping[str, str
 
 
 def _tiles(draw: Callable[[GeoBox], Patch | None], level: Level, sheet: Window) -> Iterator[Tile]:
+    import cv2  # it would slow the start of every run
+
     patch = draw(sheet.on(level.world))
     if patch is None:
         return
