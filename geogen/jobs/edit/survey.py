@@ -90,7 +90,7 @@ def survey(photo: Photo, before: MapSource, changes: Changes, site: shapely.Poly
         colours,
         is_seen,
         # A roof that looks like the land is in shade, or lies beside its footprint.
-        roofs[(roofs.mean(1) > 1.2 * ground.mean()) & (np.linalg.norm(roofs - ground, axis=1) > 55)],
+        roofs[(roofs.mean(1) > ground.mean()) & (np.linalg.norm(roofs - ground, axis=1) > 55)],
         ground,
         np.percentile(colour[usable][sample], 0.5, 0).astype(np.float32),
         find_sun(grey, usable, KINDS[covers] == "building", before.plane.centre[1]),
