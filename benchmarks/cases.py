@@ -7,6 +7,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ import rasterio
 from benchmarks.measure import ROOT, Command, Row, measure, take_turns
 from benchmarks.peer import peer_python
 from benchmarks.scene import write_scene, write_stack
-from benchmarks.town import area_of, write_town
+from benchmarks.town import SOUTH, WEST, area_of, side_of, write_town
 
 HOME = ROOT / "runs" / "benchmarks"
 WORK = HOME / "work"
@@ -116,27 +117,40 @@ def true_pairs(settings: Settings) -> list[Row]:
     return rows
 
 
-def synth(settings: Settings) -> list[Row]:
-    """25 km² of town, against the bare network and the paper's recipe."""
-    command = [*GEOGEN, "synth", *(settings.town or town(25 * settings.scale)), *TO_FILE]
+def pixels_of(command: Command) -> int:
     plan = json.loads(measure([*command, "--dry-run", "--json"], WORK).printed)
-    pixels = plan["width"] * plan["height"]
+    return int(plan["width"] * plan["height"])
+
+
+def synth(settings: Settings) -> list[Row]:
+    """25 km² of town, against the bare network; then with labels, and with a scene."""
+    km2 = 25 * settings.scale
+    command = [*GEOGEN, "synth", *(settings.town or town(km2)), *TO_FILE]
+    pixels = pixels_of(command)
     commands: dict[str, Command] = {
         f"synth, {pixels / 1e6:.3g} km²": command,
         "its bare network": [sys.executable, PROGRAMS / "bare_network.py", pixels],
+        "synth --labels": [*command, "--labels=labels.tif"],
     }
+    if not settings.town:
+        corner = (WEST - 500, SOUTH + side_of(km2) + 500)
+        over_town = made(f"town-{km2:g}.tif", partial(write_scene, corner=corner), side_of(km2) // 10 + 100)
+        commands["synth --scene"] = [*command, f"--scene={over_town}"]
     timings = take_turns(commands, WORK, settings.rounds)
-    timings["the paper's recipe"] = [measure([sys.executable, PROGRAMS / "paper_recipe.py", pixels], WORK)]
-    ours, bare, paper = (Row.of(*item) for item in timings.items())
-    for row in (bare, paper):
-        row.runs = [float(timing.printed) for timing in timings[row.name]]
-    ours.note = (
-        f"{ours.seconds / bare.seconds:.2f}× the bare network's time; "
-        f"about {paper.seconds / ours.seconds:,.0f}× the recipe's speed"
-    )
+    ours, bare, *others = rows = [Row.of(*item) for item in timings.items()]
+    bare.runs = [float(timing.printed) for timing in timings[bare.name]]
     bare.note = "the layers only, without start-up"
-    paper.note = "an estimate: one step in diffusers, with random weights, scaled"
-    return [ours, bare, paper]
+    ours.note = f"{ours.seconds / bare.seconds:.2f}× the bare network's time"
+    for row in others:
+        row.note = f"{row.seconds / ours.seconds - 1:+.0%}"
+    return rows
+
+
+def recipe(settings: Settings) -> list[Row]:
+    """The synth paper's recipe on as many pixels. It runs only when named."""
+    timing = measure([sys.executable, PROGRAMS / "paper_recipe.py", round(25e6 * settings.scale)], WORK)
+    note = "an estimate: one step in diffusers, with random weights, scaled"
+    return [Row("the paper's recipe", [float(timing.printed)], timing.peak_mib, note)]
 
 
 def growth(settings: Settings) -> list[Row]:
@@ -207,7 +221,7 @@ def tile(settings: Settings) -> list[Row]:
     return [row]
 
 
-CASES = {case.__name__: case for case in (superres, true_pairs, synth, growth, resume, small, tile)}
+CASES = {case.__name__: case for case in (superres, true_pairs, synth, growth, resume, small, recipe, tile)}
 
 
 def run_case(name: str, settings: Settings) -> list[Row]:

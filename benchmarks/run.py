@@ -21,7 +21,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"cases:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="by default, all but tile")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="by default, all but recipe and tile")
     parser.add_argument(
         "--rounds", type=int, default=3, help="turns of each command in superres, synth and small"
     )
@@ -68,7 +68,7 @@ def main() -> None:
     results: dict[str, object] = {"machine": machine, "torch": version("torch"), "geogen": version("geogen")}
     print(f"{machine}, torch {results['torch']}\n")
     print("| Run | Seconds | Range | Peak MiB | Result |\n|---|--:|--:|--:|---|", flush=True)
-    for name in options.cases or [name for name in CASES if name != "tile"]:
+    for name in options.cases or [name for name in CASES if name not in ("recipe", "tile")]:
         try:
             rows = run_case(name, settings)
         except subprocess.CalledProcessError as error:

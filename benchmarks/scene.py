@@ -24,8 +24,8 @@ PARCEL_PIXELS = 500
 BLOCK = 1024
 
 
-def write_scene(path: Path, side: int) -> None:
-    profile = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 399_960, 0, -10, 5_600_040)}
+def write_scene(path: Path, side: int, corner: tuple[int, int] = (399_960, 5_600_040)) -> None:
+    profile = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, corner[0], 0, -10, corner[1])}
     layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "compress": "deflate", "predictor": 2}
     with rasterio.open(
         path, "w", "GTiff", side, side, 4, dtype="uint16", nodata=0, **profile, **layout

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, pixel_shuffle, pixel_unshuffle, silu
 
 from geogen.networks.compact.relief import sunlit
-from geogen.networks.compact.scene import RoofFinder, Unmixer
+from geogen.networks.compact.scene import RoofFinder, Unmixer, inside
 from geogen.networks.layers.embeddings import TimestepEmbedding
 from geogen.networks.layers.wavelets import wavelet_details
 
@@ -172,7 +172,9 @@ class DualControlNet(nn.Module):
             summed[0] = summed[0] + self.hints(guide.hints.contiguous(memory_format=torch.channels_last))
         return Conditions(guide.pictures.to(summed[0].dtype), summed, self.settings[style, orientation])
 
-    def forward(self, state: Tensor, time: Tensor, conditions: Conditions) -> Tensor:
+    def forward(self, state: Tensor, time: Tensor, conditions: Conditions, margin: int = 0) -> Tensor:
+        """Less `margin` pixels a side, which the finest level is spared as far as it can be."""
+        guide, spared = conditions.guide, max(0, margin // FOLD - len(self.decoder[0]) - 1)  # type: ignore[arg-type]
         embedding = silu(self.time(time) + conditions.setting)
         h = self.stem(_fold(torch.cat([state.to(conditions.tint), 2 * conditions.tint], 1)))
         skips = []
@@ -183,7 +185,10 @@ class DualControlNet(nn.Module):
         for level in reversed(range(len(self.decoder))):
             if level < len(skips):
                 h = skips[level] + pixel_shuffle(self.ups[level](h), 2)
+            if level == 0 and spared:
+                h = inside(h, spared).contiguous(memory_format=torch.channels_last)
+                guide = inside(guide, spared * FOLD)
             for block in self.decoder[level].children():
                 h = block(h, embedding)
         detail = pixel_shuffle(self.head(h), FOLD).contiguous(memory_format=torch.channels_last)
-        return detail[:, :3] + self.refiner(torch.cat([detail, conditions.guide], 1))
+        return inside(detail[:, :3] + self.refiner(torch.cat([detail, guide], 1)), margin - spared * FOLD)

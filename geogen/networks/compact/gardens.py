@@ -36,7 +36,7 @@ def planted(layout: Layout, seed: int, origin: Origin, seen: NDArray[np.bool_] |
 
     crowns = _crowns(seed % 2**63)
     for axis, (start, size) in enumerate(zip(origin, regions.shape, strict=True)):
-        crowns = crowns.take(np.arange(size) + start * SUPERSAMPLING, axis, mode="wrap")
+        crowns = crowns.take((np.arange(size) + start * SUPERSAMPLING) % (_PATTERN * SUPERSAMPLING), axis)
     if seen is not None:
         crowns &= ~_enlarged(seen, SCENE_CELL * SUPERSAMPLING)
     # The plots of infill have their own trees.

@@ -24,6 +24,7 @@ from geogen.networks.compact.scene import (
     Unmixer,
     dark_woods,
     enlarged,
+    inside,
     masked_mean,
     shown_as,
     still_water,
@@ -58,7 +59,7 @@ def map_guide(
     relief = None
     if palette.sun is not None:
         relief = torch.from_numpy(drawn_relief(layout, RoofPixels(layout), palette.sun, seed))[None]
-        relief = _inside(relief, trim).to(device)
+        relief = inside(relief, trim).to(device)
     drawn, tint = _painted(layout, palette, palette.drawn_colours(layout, seed), seed, origin, trim, device)
     return Guide.of(drawn, tint, relief)
 
@@ -101,12 +102,12 @@ def scene_guide(
     drawn, tint = _painted(layout, palette, colours, seed, origin, trim, device)
 
     shares = as_tensor(painted[trim : -trim or None, trim : -trim or None], device)
-    colour, clear, near = (_inside(part, cell_trim) for part in (colour, clear, near))
+    colour, clear, near = (inside(part, cell_trim) for part in (colour, clear, near))
     if clear.min() < 1:
         tint = _continued(tint, shares, colour, near)
     seen = SurfaceColours(
-        _without_purple(_inside(seen.ground, trim // 2)),
-        *(_inside(part, cell_trim) for part in seen[1:]),
+        _without_purple(inside(seen.ground, trim // 2)),
+        *(inside(part, cell_trim) for part in seen[1:]),
     )
     weight = enlarged(clear)
     tint = tint.lerp(_unburnt(seen.picture(shares)), weight * (1 - shares[:, -1:]))
@@ -115,9 +116,9 @@ def scene_guide(
     blank = weight * shares[:, BLANK, None]
     drawn = shown_as("unmapped", drawn, blank)
     for cover, likeness in (("forest", dark_woods), ("water", still_water)):
-        if (share := _inside(likeness(detail.colour), cell_trim)).any():
+        if (share := inside(likeness(detail.colour), cell_trim)).any():
             drawn = shown_as(cover, drawn, blank * enlarged(share))
-    return Guide.of(drawn, tint, _inside(relief, trim), _inside(detail.features, cell_trim), clear)
+    return Guide.of(drawn, tint, inside(relief, trim), inside(detail.features, cell_trim), clear)
 
 
 def _continued(tint: Tensor, shares: Tensor, colour: Tensor, near: Tensor) -> Tensor:
@@ -153,8 +154,4 @@ def _painted(
 
 
 def _trimmed(layout: Layout, trim: int) -> Layout:
-    return replace(layout, regions=_inside(layout.regions, trim * SUPERSAMPLING))
-
-
-def _inside[Image: (Tensor, NDArray)](image: Image, margin: int) -> Image:
-    return image[..., margin : image.shape[-2] - margin, margin : image.shape[-1] - margin]
+    return replace(layout, regions=inside(layout.regions, trim * SUPERSAMPLING))

@@ -61,6 +61,10 @@ def masked_mean(image: Tensor, mask: Tensor, side: int) -> Tensor:
     return total[:, :-1] / total[:, -1:]
 
 
+def inside[Image: (Tensor, NDArray)](image: Image, margin: int) -> Image:
+    return image[..., margin : image.shape[-2] - margin, margin : image.shape[-1] - margin]
+
+
 def enlarged(cells: Tensor, factor: int = SCENE_CELL) -> Tensor:
     return interpolate(cells, scale_factor=factor, mode="bilinear")
 

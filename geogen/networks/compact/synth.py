@@ -16,11 +16,11 @@ from geogen.networks.compact.gardens import planted
 from geogen.networks.compact.guide import halved, map_guide, scene_guide
 from geogen.networks.compact.palette import Palette
 from geogen.networks.compact.relief import IS_BUILDING, REACH
-from geogen.networks.compact.scene import BUILDING, WATER, SceneDetail, enlarged, local_mean, surfaces
+from geogen.networks.compact.scene import BUILDING, WATER, SceneDetail, enlarged, inside, local_mean, surfaces
 from geogen.networks.devices import compute_dtype, full_precision, inference
 from geogen.networks.interface import Origin, Sampling, SceneColours, Tiling
 from geogen.networks.noise import position_noise
-from geogen.networks.sampler import cosine_step, sample
+from geogen.networks.sampler import Step, cosine_step, sample
 from geogen.networks.weights import stored_weights
 
 MIDDLING_TIMES = (850.0, 450.0)
@@ -69,15 +69,14 @@ class CompactSynthesizer:
         with inference(device):
             style, upright = torch.tensor([[self.style], [0]], device=device)
             conditions = self.network.condition(guide, style, upright, weights)
-            residual = sample(
-                lambda state, step: self.network(state, guide.tint.new_tensor([step.time]), conditions),
-                self.schedule,
-                draw,
-            )
-            inner = slice(self.reach, -self.reach)
-            core = (0, ..., inner, inner)
+
+            def denoise(state: Tensor, step: Step) -> Tensor:
+                margin = self.reach if step is self.schedule[-1] else 0
+                return self.network(state, guide.tint.new_tensor([step.time]), conditions, margin)
+
+            residual = sample(denoise, self.schedule, draw)
             kept = torch.from_numpy(_texture_kept(drawn, self.tiling.context)).to(device)
-            image = guide.tint[core].addcmul(residual[core], kept, value=1 / RESIDUAL_GAIN)
+            image = inside(guide.tint, self.reach).addcmul(residual, kept, value=1 / RESIDUAL_GAIN)[0]
             return image.mul_(127.5).add_(128).clamp_(0, 255).to("cpu", torch.uint8).numpy()
 
     def find_buildings(self, layout: Layout, origin: Origin, scene: SceneColours) -> Footprints:
