@@ -131,11 +131,11 @@ def _grid(data: Data, plane: Plane, attributes: dict[str, Any]) -> GeoBox:
         declared is None
         and "epsg" in data.coords
         and not stored
-        and all(np.size(axis) > 1 for axis in (x, y))
+        and all(data.sizes[dim] > 1 for dim in plane)
     ):
         declared = Affine.scale(*(np.diff(data[dim][:2])[0] for dim in reversed(plane)))
     transform = series.transform_of(x, y, stored, series.stated_transform(declared), "the array")
-    return GeoBox([data.sizes[dim] for dim in plane], transform, crs)
+    return GeoBox((data.sizes[plane[0]], data.sizes[plane[1]]), transform, crs)
 
 
 def _layers(variable: xr.DataArray, plane: Plane) -> list[tuple[xr.DataArray, Band]]:

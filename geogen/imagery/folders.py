@@ -43,7 +43,7 @@ def folder_scenes(path: Path, names: Sequence[str] | None) -> list[Scene]:
 
 
 def _raster_scenes(path: Path, members: list[PurePosixPath], names: Sequence[str] | None) -> list[Scene]:
-    band_files, others, left_out = list[BandFile](), list[tuple[Source, Path]](), list[str]()
+    band_files, others, left_out = list[BandFile](), list[tuple[FileSource, Path]](), list[str]()
     has_bands = any(band_in_file_name(member.stem) for member in members)
     for member in members:
         named = band_in_file_name(member.stem)

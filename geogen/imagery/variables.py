@@ -200,7 +200,7 @@ class VariableSource(FileSource):
     def _apply(self, attributes: dict[str, Any]) -> None:
         """What other conventions than CF say of the values."""
         first, whole = self.bands[0], np.dtype(self.dtypes[0]).kind != "f"
-        scaling = {}
+        scaling: dict[str, Any] = {}
         with suppress(ValueError, TypeError):
             if whole and (first.scale, first.offset) == (1, 0):
                 scaling = {

@@ -64,7 +64,11 @@ class SceneJob(Job[NDArray[np.uint16]]):
     def _read_band(self, granule: Granule, part: GeoBox, band: str) -> NDArray[Any]:
         href, declared, scale, offset = granule.assets[band]
         stored = read_asset(href, part, declared, smooth=band != CLASSES)
-        if band == CLASSES or (scale, offset, stored.dtype) == (REFLECTANCE_SCALE, self._offset, np.uint16):
+        if band == CLASSES or (scale, offset, stored.dtype) == (
+            REFLECTANCE_SCALE,
+            self._offset,
+            np.dtype(np.uint16),
+        ):
             return stored.astype(np.uint16, copy=False)
         numbers = np.rint((stored * scale + offset - self._offset) / REFLECTANCE_SCALE).clip(1, SATURATED)
         return np.where((stored == 0) | (stored == SATURATED), stored, numbers).astype(np.uint16)

@@ -57,7 +57,7 @@ def hold_out(chips: Sequence[Candidate], share: float) -> set[int]:
         return float(sizes[held].sum() / kept.sum()) - share
 
     counts = range(1, min(len(ranked), len(blocks) - 1) + 1)
-    above = bisect_left(counts, 0, key=lambda count: excess(spread(count)))
+    above = bisect_left(counts, 0.0, key=lambda count: excess(spread(count)))
     best = min(map(spread, counts[max(above - 1, 0) : above + 1]), key=lambda chosen: abs(excess(chosen)))
     # In a small region one whole block is a large step, and those at its edge make up the difference.
     for block in sorted(blocks, key=lambda block: -sizes[block].sum()):

@@ -58,7 +58,7 @@ def take_samples(bands: Sequence[SceneBand]) -> list[Sample]:
     return [samples[number] for number in range(len(bands))]
 
 
-def _windows(source: Source, spots: Sequence[tuple[float, float]]) -> list[Window]:
+def _windows(source: Source, spots: Sequence[Sequence[float]]) -> list[Window]:
     whole = source.grid.shape.yx
     height, width = (side if side <= 3 * _SIDE else _SIDE for side in whole)
     corners = ((int(down * (whole[0] - height)), int(across * (whole[1] - width))) for down, across in spots)

@@ -5,6 +5,8 @@ import math
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import pystac
+
 from geogen.aoi.area import Area
 from geogen.aoi.projections import WGS84
 from geogen.core import web
@@ -12,7 +14,7 @@ from geogen.errors import InputError, SourceError
 from geogen.imagery.reference.sheets import Sheet, sheet_of
 from geogen.imagery.remote import AssetFile, MissingFile, WebSource
 from geogen.imagery.stac.dates import Dates, parse_dates
-from geogen.imagery.stac.search import Catalog, footprint, open_catalog, pystac
+from geogen.imagery.stac.search import Catalog, footprint, open_catalog
 
 NAMED = {"naip": ("planetary-computer", "naip")}
 """Collections that go by a name of their own: their catalogue and their id."""
