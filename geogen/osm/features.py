@@ -99,7 +99,7 @@ def _features(symbols: Iterable[Symbol], geometries: NDArray[np.object_], ids: S
     by_place = mix(covers, *np.rint(bounds.T * 10**_OSM_DECIMALS).astype(np.int64))
     part_ids = np.array(ids, object)[rows]
     keys = np.where(part_ids == "", by_place, _hashed(ids)[rows]).astype(np.int64)
-    columns = [*(np.array(column)[rows] for column in looks), part_ids, keys, areas.round(1)]
+    columns: list[NDArray] = [*(np.array(column)[rows] for column in looks), part_ids, keys, areas.round(1)]
     return Features(parts, np.array(kinds, object)[rows], covers, *columns)
 
 

@@ -96,7 +96,7 @@ def fill(outlines: Edges, shape: tuple[int, int], overlay: Overlay | None = None
 
 def _filled_band(outlines: Edges, shape: tuple[int, int], overlay: Overlay | None) -> NDArray[np.int32]:
     size = shape[0] * shape[1]
-    starts, ends, owners = _spans(outlines, shape)
+    starts, ends, span_owners = _spans(outlines, shape)
     # Between two neighbouring span ends nothing changes, so overlaps are settled once a run, not a sample.
     ends_of_runs = np.concatenate([starts, ends, [0, size]])
     order = np.sort(ends_of_runs << 31 | np.arange(len(ends_of_runs)))
@@ -106,7 +106,7 @@ def _filled_band(outlines: Edges, shape: tuple[int, int], overlay: Overlay | Non
     first, last = rank[:-2].reshape(2, -1)
     counts = np.maximum(last - first, 0)
     top = np.zeros(len(cuts) - 1, np.int32)
-    runs, owners = ranges(first, counts), owners.astype(np.int32).repeat(counts)
+    runs, owners = ranges(first, counts), span_owners.astype(np.int32).repeat(counts)
     split = owners.searchsorted(np.int32(overlay.first)) if overlay else len(owners)
     np.maximum.at(top, runs[:split], owners[:split])
     if overlay:
