@@ -80,6 +80,7 @@ def test_what_cannot_be_scored_leaves_nothing(towns, tmp_path):
 
 
 def test_it_needs_no_geospatial_package():
-    code = "import sys, geogen.api.eval, geogen.evaluation.scoring, geogen.evaluation.report; print(*sys.modules)"
+    code = "import sys, geogen.api.eval, geogen.evaluation.scoring, geogen.evaluation.report"
+    code += "; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"rasterio", "shapely", "pyproj", "odc", "xarray", "affine"}

@@ -9,19 +9,19 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rasterio.errors import NotGeoreferencedWarning
 
+from geogen.core.landcover import COVER_INDEX
+from geogen.core.progress import Progress
 from geogen.datasets.build.cells import SMALLEST_CHIP, Cell
 from geogen.datasets.build.cutting import Cut, Cutter
-from geogen.datasets.folder import Chip, ChipRecord, chip_path, read_chip, write_chip
 from geogen.datasets.build.dropped import EMPTY_MAP, NEAR_VALIDATION, UNMAPPED, nothing_left
 from geogen.datasets.build.maps import chip_covers
 from geogen.datasets.build.split import Candidate, ValidationGround, hold_out
 from geogen.datasets.build.writer import STAGING
-from geogen.core.landcover import COVER_INDEX
-from geogen.core.progress import Progress
+from geogen.datasets.folder import Chip, ChipRecord, chip_path, read_chip, write_chip
 
 log = logging.getLogger("geogen")
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageOps
 
-from geogen.datasets.folder import MAP_MARGIN, Chip, Dataset, unit_range
 from geogen.core.landcover import COVERS
+from geogen.datasets.folder import MAP_MARGIN, Chip, Dataset, unit_range
 from geogen.networks.interface import SCALE
 
 CONTACT_FILE = "contact-sheet.png"

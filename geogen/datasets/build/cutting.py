@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 
 from geogen.datasets.build.cells import Cell, valid_part
-from geogen.datasets.folder import MAP_MARGIN, Chip, ChipRecord, whole_tiles, write_chip
-from geogen.datasets.build.ground import VALIDATION_FOLDERS
 from geogen.datasets.build.dropped import OFF_THE_MAP
+from geogen.datasets.build.ground import VALIDATION_FOLDERS
 from geogen.datasets.build.maps import chip_covers, dominant_cover
 from geogen.datasets.build.true_pairs import true_pair
+from geogen.datasets.folder import MAP_MARGIN, Chip, ChipRecord, whole_tiles, write_chip
 from geogen.imagery.reference.reader import Pixels, SheetReader
 from geogen.imagery.reference.sheets import footprint
 from geogen.imagery.scene import Scene

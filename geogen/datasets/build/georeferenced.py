@@ -5,24 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from geogen import __version__
-from geogen.core import web
 from geogen.aoi.area import Area
-from geogen.datasets.build.chips import build_chips
+from geogen.core import web
+from geogen.core.progress import Progress
 from geogen.datasets.build.cells import divide
+from geogen.datasets.build.chips import build_chips
 from geogen.datasets.build.cutting import Cutter
-from geogen.datasets.folder import Dataset
 from geogen.datasets.build.ground import check_placed, check_real, check_size, choose_sites
 from geogen.datasets.build.maps import open_maps
 from geogen.datasets.build.request import DEFAULT_RES, Request
 from geogen.datasets.build.scenes import fetched_scenes, paired, pixel_metres
 from geogen.datasets.build.writer import STAGING, finish, new_dataset
+from geogen.datasets.folder import Dataset
 from geogen.imagery.opening import open_scene
-from geogen.imagery.reference.reader import SheetReader
 from geogen.imagery.reference.opening import Imagery, local_path, open_imagery
+from geogen.imagery.reference.reader import SheetReader
 from geogen.imagery.scene import Scene
 from geogen.imagery.stac.dates import parse_dates
 from geogen.networks.interface import SCALE
-from geogen.core.progress import Progress
 
 
 def build(request: Request, area: Area | None, out: Path, overwrite: bool, progress: Progress) -> Dataset:
@@ -56,7 +56,9 @@ def build(request: Request, area: Area | None, out: Path, overwrite: bool, progr
                 opened.callback(each.close)
             reader = opened.enter_context(closing(SheetReader(sheets)))
             cutter = Cutter(request.task, request.name, res, reader, maps, scenes)
-            records, account = build_chips(cutter, divide(sites, request.val_share), request.val_share, draft, progress)
+            records, account = build_chips(
+                cutter, divide(sites, request.val_share), request.val_share, draft, progress
+            )
         own = [sheet.credit or f"Imagery from {part.description}" for part in parts for sheet in part.sheets]
         credits = [
             *(request.credits or own),

@@ -11,8 +11,8 @@ from geogen.aoi.area import Area
 from geogen.aoi.boxes import typed
 from geogen.aoi.projections import WGS84, ground_km2
 from geogen.datasets.build.cells import Site, find_sites
-from geogen.datasets.folder import Split
 from geogen.datasets.build.request import Request
+from geogen.datasets.folder import Split
 from geogen.errors import InputError
 from geogen.imagery.reference.opening import Imagery
 from geogen.imagery.reference.sheets import Sheet

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 
 from geogen.aoi.grid import lattice_grid
+from geogen.core.landcover import COVER_INDEX, COVERS, Layout
 from geogen.datasets.build.cells import Site
 from geogen.datasets.folder import MAP_MARGIN
-from geogen.core.landcover import COVER_INDEX, COVERS, Layout
 from geogen.osm.given import Osm
-from geogen.osm.source import MapSource
 from geogen.osm.opening import open_map
+from geogen.osm.source import MapSource
 
 BLANK = [COVER_INDEX["open"], COVER_INDEX["unmapped"]]
 NEARLY_EMPTY = 0.02

@@ -39,7 +39,9 @@ def hold_out(chips: Sequence[Candidate], share: float) -> set[int]:
     # Slivers at the edge would be held out for little to score.
     enough = min(max(tokens), max(FEWEST_TOKENS, float(np.median(tokens))))
     ranked = [number for number, count in enumerate(tokens) if count >= enough]
-    if sum(chips[index].valid for number in ranked for index in blocks[number]) < share * sum(c.valid for c in chips):
+    if sum(chips[index].valid for number in ranked for index in blocks[number]) < share * sum(
+        c.valid for c in chips
+    ):
         ranked = list(range(len(blocks)))
     ranked.sort(key=lambda number: chips[blocks[number][0]].texture)
     shapes = np.array([footprint(chip.grid) if chip.grid.crs else shapely.Polygon() for chip in chips])

@@ -15,11 +15,11 @@ from shapely import orient_polygons, set_precision
 from shapely.geometry import mapping
 
 from geogen import __version__
+from geogen.core.files import check_output, new_folder
 from geogen.datasets.build.contact_sheet import CONTACT_FILE, contact_sheet
 from geogen.datasets.folder import MANIFEST_FILE, ChipRecord, Dataset, chip_path
 from geogen.errors import GeogenError, InputError
 from geogen.imagery.reference.sheets import footprint
-from geogen.core.files import check_output, new_folder
 
 STAGING = "unfinished"
 """The part of a draft that serves only to resume it."""
