@@ -35,6 +35,8 @@ def install(folder: Path) -> Path:
     call(
         "ld", "-mi386pep", "--shared", "--entry=0", "-o", python / "bcryptprimitives.dll", folder / "prng.def"
     )
+    # It also lacks a function that this module calls. `platform` manages without it.
+    (python / "DLLs" / "_wmi.pyd").unlink(missing_ok=True)
     uv = [sys.executable, "-m", "uv", "--quiet", "--system-certs"]
     call(*uv, "build", "--no-build-isolation", "--clear", "--out-dir", folder / "dist", ROOT)
     [wheel] = (folder / "dist").glob("*.whl")
@@ -90,7 +92,7 @@ def main(folder: Path, only: list[str]) -> int:
     os.environ.update(
         WINEPREFIX=str(prefix),
         WINEDEBUG="-all",
-        WINEDLLOVERRIDES="ucrtbase=n,b",
+        WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d",  # with the debugger, a crash exits with 0
         KMP_AFFINITY="disabled",
         LC_ALL="C.UTF-8",
         GEOGEN_CACHE=rf"{SHARE}\Köln\cache é",
@@ -108,10 +110,21 @@ def main(folder: Path, only: list[str]) -> int:
         stac.add()
         for words in commands(stac.url):
             if words[0] in only or not only:
-                command = ["wine", python, "-m", "geogen_cli", *words, *["--overwrite"] * bool(words[1:])]
+                options = ["--json"] if words == ["models"] else ["--json", "--overwrite"]
+                command = ["wine", python, "-m", "geogen_cli", *words, *options]
                 ran = subprocess.run(command, cwd=work, input=b"", capture_output=True)
-                print("FAILED" if ran.returncode else "ok    ", *words, flush=True)
-                if ran.returncode:
+                outs = [
+                    word[6:].replace(f"{SHARE}\\", "").replace("\\", "/")
+                    for word in words
+                    if "--out=" in word
+                ]
+                passed = (
+                    not ran.returncode
+                    and b'"output"' in ran.stdout
+                    and all((work / out).exists() for out in outs)
+                )
+                print("ok    " if passed else "FAILED", *words, flush=True)
+                if not passed:
                     failures += 1
                     print(ran.stderr.decode("cp1252", "replace")[-3000:], flush=True)
     subprocess.run(["wineserver", "--kill"])  # it fails if the server has already gone

@@ -22,6 +22,7 @@ from rasterio import Affine
 from rasterio.io import DatasetReader
 
 from geogen.core.files import check_name, file_stamp
+from geogen.core.windows_names import in_code_page
 from geogen.errors import InputError
 from geogen.imagery import series
 from geogen.imagery.files import RasterFile
@@ -66,7 +67,7 @@ class Container:
     def __init__(self, path: Path) -> None:
         check_name(path)
         self.path, self.is_zarr = path, path.suffix.lower() not in NETCDF_SUFFIXES
-        self.address, self._inside = str(path), ""
+        self.address, self._inside = str(path if self.is_zarr else in_code_page(path)), ""
         if self.is_zarr and path.is_file():
             with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
                 marks = [name for name in archive.namelist() if name.endswith(_ZARR_MARKS)]
@@ -105,7 +106,7 @@ class Container:
             return {key: value for each in (*above, own) for key, value in each.items()}
         tags = self._tags
         classic = RasterFile(
-            f'NETCDF:"{self.path}":{variable if variable.parent.name else variable.name}', ""
+            f'NETCDF:"{self.address}":{variable if variable.parent.name else variable.name}', ""
         )
         with suppress(InputError), closing(classic), classic.opened() as file:
             tags = file.tags() | tags

@@ -16,6 +16,7 @@ from rasterio.io import DatasetReader
 
 from geogen.core.formats import ZARR_INDEX
 from geogen.core.progress import Progress
+from geogen.core.windows_names import in_code_page
 from geogen.mosaic.job import Band, Patch, Raster, Window
 from geogen.mosaic.windows import split
 from geogen.mosaic.write.cog import BLOCK
@@ -43,7 +44,7 @@ def write_netcdf(draft: Draft, path: Path, progress: Progress) -> None:
     }
     options = {"format": "NC4", "compress": "DEFLATE", "write_bottomup": False, "write_gdal_history": False}
     variables = _variables(replace(draft, raster=replace(draft.raster, tags=tags)), path.parent, progress)
-    stack, first, roots = path.with_name("stack.vrt"), path.with_name("unchecked.nc4"), []
+    stack, first, roots = path.with_name("stack.vrt"), in_code_page(path.parent) / "unchecked.nc4", []
     for variable in variables.values():
         rasterio.shutil.copy(variable.path, stack, driver="VRT")
         roots.append(ElementTree.parse(stack).getroot())
@@ -59,7 +60,7 @@ def write_netcdf(draft: Draft, path: Path, progress: Progress) -> None:
     # HDF5 keeps in memory what it failed to write, and would read it from there.
     shutil.copyfile(first, path)
     for done, (name, variable) in enumerate(variables.items(), 1):
-        _check_written(variable, f'NETCDF:"{path}":{name}')
+        _check_written(variable, f'NETCDF:"{in_code_page(path)}":{name}')
         progress("Writing", done, len(variables))
 
 
