@@ -35,3 +35,16 @@ unmapped banepa asian-town oam-banepa "OpenAerialMap, through HOT, CC BY 4.0"
 unmapped namie asian-town oam-namie "© Namie Town, with CrisisMappers Japan and DRONEBIRD, CC BY 4.0"
 unmapped luxembourg woodland lux-forest "ACT Luxembourg 2019, CC0" --val-share 0
 unmapped wellington woodland linz-wellington "Toitū Te Whenua LINZ, CC BY 4.0" --val-share 0
+
+train() {
+    out=$1 steps=${STEPS:-$2}
+    shift 2
+    geogen train "$@" --out "$out" --steps "$steps" --batch 6
+}
+
+# The towns come first: the labeller learns from them, and the first style lends the others what they lack.
+towns="data/pardubice data/chateaugiron data/kvarnbyn"
+others="data/california data/chesapeake data/midwest data/powerplants data/castilla data/banepa data/namie"
+train towns 14500 $towns --preset compact
+train world 4000 $towns $others data/luxembourg data/wellington \
+    --from towns --learning-rate 0.002 --set freeze=false

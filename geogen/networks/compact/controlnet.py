@@ -37,6 +37,8 @@ class Guide:
     """The map and the tint, as six channels from -1 to 1."""
     hints: Tensor | None
     """The relief and the scene, folded. A model that takes no scene has neither."""
+    texture: Tensor | None = None
+    """How much of the network's own texture to keep, which it is not told."""
 
     @classmethod
     def of(

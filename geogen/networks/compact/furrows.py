@@ -24,12 +24,12 @@ def is_field(layout: Layout) -> NDArray[np.bool_]:
     return layout.areas >= smallest[layout.covers]
 
 
-def furrows(layout: Layout, seed: int, origin: Origin, fields: bool = True) -> NDArray[np.float32]:
-    """What to add to each pixel's brightness, out of 255. Fields are left out unless `fields`."""
+def furrows(layout: Layout, seed: int, origin: Origin) -> NDArray[np.float32]:
+    """What to add to each pixel's brightness, out of 255."""
     regions, result = layout.pixel_regions(), np.zeros(layout.shape, np.float32)
     is_orchard = layout.covers == COVER_INDEX["orchard"]
     is_hall = (layout.covers == COVER_INDEX["building"]) & (layout.areas > _SMALLEST_HALL)
-    rows, columns = np.nonzero((is_orchard | is_hall | (is_field(layout) & fields))[regions])
+    rows, columns = np.nonzero((is_orchard | is_hall | is_field(layout))[regions])
     field = regions[rows, columns]
     # Whole numbers, so that every window finds the same sample however far it is from the origin.
     down, right = (

@@ -29,6 +29,7 @@ from geogen.networks.compact.scene import (
     shown_as,
     still_water,
     surfaces,
+    unevenness,
 )
 from geogen.networks.interface import SCENE_CELL, Origin, SceneColours
 
@@ -111,14 +112,20 @@ def scene_guide(
     )
     weight = enlarged(clear)
     tint = tint.lerp(_unburnt(seen.picture(shares)), weight * (1 - shares[:, -1:]))
-    lines = furrows(_trimmed(layout, trim), seed, (origin[0] + trim, origin[1] + trim), fields=False)
-    tint.addcmul_(weight * (1 - shares[:, -1:]), torch.from_numpy(lines).to(device), value=1 / 255)
     blank = weight * shares[:, BLANK, None]
+    lines = furrows(_trimmed(layout, trim), seed, (origin[0] + trim, origin[1] + trim))
+    tint.addcmul_(
+        (weight - blank) * (1 - shares[:, -1:]), torch.from_numpy(lines).to(device), value=0.8 / 255
+    )
     drawn = shown_as("unmapped", drawn, blank)
-    for cover, likeness in (("forest", dark_woods), ("water", still_water)):
-        if (share := inside(likeness(detail.colour), cell_trim)).any():
-            drawn = shown_as(cover, drawn, blank * enlarged(share))
-    return Guide.of(drawn, tint, inside(relief, trim), inside(detail.features, cell_trim), clear)
+    woods, water, rough = (
+        enlarged(inside(part(detail.colour), cell_trim)) for part in (dark_woods, still_water, unevenness)
+    )
+    drawn = shown_as("water", shown_as("forest", drawn, blank * woods), blank * water)
+    guide = Guide.of(drawn, tint, inside(relief, trim), inside(detail.features, cell_trim), clear)
+    # Where the scene is even, any texture but that of woods would be false.
+    bare = (1 - shares[:, WOODS, None] - blank * woods).clamp_min(0) * (2.6 - rough).clamp(0, 1)
+    return replace(guide, texture=1 - weight * (0.1 + 0.55 * bare))
 
 
 def _continued(tint: Tensor, shares: Tensor, colour: Tensor, near: Tensor) -> Tensor:

@@ -189,15 +189,18 @@ def dark_woods(colour: Tensor) -> Tensor:
     return ((84 - green) / 8).clamp(0, 1) * ((green - red - 6) / 4).clamp(0, 1)
 
 
+def unevenness(colour: Tensor, side: int = 3) -> Tensor:
+    """The mean difference of a scene's cells from their neighbours, out of 255, over `side` cells."""
+    return 255 * local_mean((colour - local_mean(colour, 5)).abs().mean(1, keepdim=True), side)
+
+
 def still_water(colour: Tensor) -> Tensor:
     """How surely each cell of a scene is water: dark, bluish and very even."""
-    mean = local_mean(colour, 5)
-    unevenness = local_mean((colour - mean).abs().mean(1, keepdim=True), 9)
-    red, green, blue = (255 * mean).split(1, 1)
+    red, green, blue = (255 * local_mean(colour, 5)).split(1, 1)
     likeness = (
         torch.stack([(blue - red - 2) / 4, (128 - green) / 16, (17 - green + blue) / 3]).amin(0).clamp(0, 1)
     )
-    middles = ((0.85 - 255 * unevenness) / 0.2).clamp(0, 1) * likeness
+    middles = ((0.85 - unevenness(colour, 9)) / 0.2).clamp(0, 1) * likeness
     # Near a shore the scene is uneven, so there the colour alone must tell.
     unlike = (colour - masked_mean(colour, middles * 50, 15)).abs().amax(1, keepdim=True)
     return (8 * local_mean(middles, 15)).clamp(0, 1) * (2 - 255 * unlike / 7).clamp(0, 1)

@@ -28,6 +28,8 @@ MIDDLING_TIMES = (850.0, 450.0)
 LABELLER = "labeller."
 """The prefix of the weights that only training uses, to label imagery that has no map."""
 _ROOF_RIM, _SMALLEST_BARE_ROOF = 12, 400
+_GRAIN = 2.4
+"""Out of 255. It stands in for texture that is muted."""
 _BUILT_UP = ("open", "unmapped", "residential", "commercial", "industrial")
 _IS_COUNTRY = np.array([cover.name not in _BUILT_UP for cover in COVERS])
 
@@ -76,7 +78,12 @@ class CompactSynthesizer:
 
             residual = sample(denoise, self.schedule, draw)
             kept = torch.from_numpy(_texture_kept(drawn, self.tiling.context)).to(device)
+            if guide.texture is not None:
+                kept = kept * inside(guide.texture, self.reach)
             image = inside(guide.tint, self.reach).addcmul(residual, kept, value=1 / RESIDUAL_GAIN)[0]
+            corner = (origin[0] + self.tiling.context, origin[1] + self.tiling.context)
+            grain = position_noise((seed, "grain"), corner, (1, *image.shape[1:]), device)  # type: ignore[arg-type]
+            image.addcmul_(grain[0], (1 - kept).reshape(image.shape[1:]), value=_GRAIN / 127.5)
             return image.mul_(127.5).add_(128).clamp_(0, 255).to("cpu", torch.uint8).numpy()
 
     def find_buildings(self, layout: Layout, origin: Origin, scene: SceneColours) -> Footprints:
