@@ -45,7 +45,8 @@ class Request:
             raise InputError(f"--res must be a positive number of metres, not {self.res}.")
         if not (0 <= self.val_share <= 0.5 or self.val_share == 1):
             raise InputError(
-                f"--val-share must be from 0 to 0.5, such as 0.15, or 1 for scoring only, not {self.val_share:g}."
+                f"--val-share must be from 0 to 0.5, such as 0.15, or 1 for scoring only, "
+                f"not {self.val_share:g}."
             )
         if self.no_map and (self.osm is not None or self.overpass_url is not None):
             raise InputError("--no-map leaves the map out, and one was named too. Give only one of them.")
