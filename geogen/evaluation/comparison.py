@@ -47,10 +47,10 @@ class Reference:
     """A real chip, with what every comparison needs of it. The first three bands are RGB."""
 
     def __init__(
-        self, image: Floats, valid: Mask, judges: Judges, display: Callable[[Floats], Floats] = np.asarray
+        self, image: Floats, valid: Mask, judges: Judges, display: Callable[[Floats], Floats] | None = None
     ) -> None:
         """`display` gives the picture that the judges see of any image of this ground."""
-        self.image, self.valid, self.judges, self._display = image, valid, judges, display
+        self.image, self.valid, self.judges, self._display = image, valid, judges, display or np.asarray
         self.rgb = self.picture(image)
         self.tokens = judge.cached_tokens(judge.cut_tiles(self.rgb, valid), judges.device)
         self.features = judges.inception(self.rgb) if judges.inception and valid.all() else None

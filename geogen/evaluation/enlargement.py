@@ -119,7 +119,7 @@ def score_enlargement(
             pair.scored(pair.real),
             pair.scored(pair.valid),
             judges,
-            np.asarray if chip.low is None else displayed,
+            None if chip.low is None else displayed,
         )
         made = {method: pair.enlarged_by(model, samples[method]) for method, model in models.items()}
         made |= {method: [_array(rule(_tensor(pair.low)))] for method, rule in _BASELINES.items()}

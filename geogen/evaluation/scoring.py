@@ -7,11 +7,12 @@ from typing import Any
 
 from geogen.core.cache import DAY, cache_folder, drop_expired
 from geogen.core.progress import Progress
+from geogen.datasets.folder import TILE
 from geogen.errors import InputError
 from geogen.evaluation.comparison import Judges
 from geogen.evaluation.enlargement import enlargement_headline, score_enlargement
 from geogen.evaluation.inception import Inception
-from geogen.evaluation.judge import CACHE, JUDGE, TILE
+from geogen.evaluation.judge import CACHE, JUDGE
 from geogen.evaluation.lpips import LPIPS
 from geogen.evaluation.results import SetResult, averaged
 from geogen.evaluation.segmenter import segmenter_for

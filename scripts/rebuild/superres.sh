@@ -52,12 +52,15 @@ train() {
 # One run stands for the card's first eight, which trained the wide network through an earlier, cleaner sensor.
 train wide 40000 --preset compact --set 'mean=[48,4]' --set 'texture=[48,4]'
 train narrowed 2000 --from wide --learning-rate 0.003 --set shrink=true --set freeze=false \
-    --set texture_share=0.5 --set error_share=0.97 --set adversarial=0.1
-train textured 5400 --from narrowed --learning-rate 0.003 --seed 1 --set freeze=false --set texture_share=0.85
+    --set texture_share=0.5 --set error_share=0.97 --set adversarial=0.1 --set evenness=0
+train textured 2155 --from narrowed --learning-rate 0.003 --seed 1 --set freeze=false --set texture_share=0.85 \
+    --set evenness=0
+train evened 2800 --from textured --learning-rate 0.002 --seed 2 --set freeze=false --set texture_share=0.9 \
+    --set feature=3 --set adversarial=0.3
 
 # Only now are the true pairs seen.
 for pair in 0 1; do
     dataset "feldkirch-$pair" "Orthophoto by BEV, CC BY 4.0" --val-share 1 \
         --imagery "$data/true-pairs/${pair}_ortho.tif" --scene "$data/true-pairs/${pair}_s2.tif"
 done
-geogen eval data/feldkirch-* --model textured --out report --overwrite
+geogen eval data/feldkirch-* --model evened --out report --overwrite

@@ -19,6 +19,6 @@ def test_a_narrowed_network_does_nearly_the_same_on_other_ground(fewer_channels,
     )
     large = network.mean
     sizes = large.stem.out_channels - fewer_channels, len(large.blocks) - fewer_blocks
-    small = narrowed(large, *sizes, None, MEAN_STEP.time, fitted)
+    small = narrowed(large, sizes, None, MEAN_STEP.time, fitted)
     wanted, made = (other.detail(each(None, MEAN_STEP.time, other)) for each in (large, small))
     assert (made - wanted).square().mean() < allowed * wanted.square().mean()

@@ -34,9 +34,9 @@ def spread(
         squares += np.square(change, out=change)
     centre = total / count if mean is None else from_first(mean)
     scatter = (squares - 2 * centre * total) / count + centre**2
-    pooled = sum(scatter[:, row::SCALE] for row in range(SCALE))
-    pooled = sum(pooled[..., column::SCALE] for column in range(SCALE)).clip(0) * (
-        (1 - _OWN_SHARE) / SCALE**2
+    rows = scatter.reshape(len(first), -1, SCALE, first.shape[2]).sum(2)
+    pooled = rows.reshape(*rows.shape[:2], -1, SCALE) @ np.full(
+        SCALE, (1 - _OWN_SHARE) / SCALE**2, np.float32
     )
-    pooled = pooled.repeat(SCALE, 2).repeat(SCALE, 1)
+    pooled = pooled.clip(0).repeat(SCALE, 2).repeat(SCALE, 1)
     return np.sqrt(_OWN_SHARE * np.square(centre) + pooled) * counted

@@ -1,5 +1,6 @@
 """A smaller denoiser that starts out doing nearly what a trained one does."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -13,9 +14,10 @@ _RIDGE = 1e-4
 
 @torch.no_grad()
 def narrowed(
-    large: Denoiser, width: int, blocks: int, state: Tensor | None, time: float, conditions: Conditions
+    large: Denoiser, size: Sequence[int], state: Tensor | None, time: float, conditions: Conditions
 ) -> Denoiser:
     """Each layer is fitted in turn, by least squares, to what `large` computes from this one batch."""
+    width, blocks = size
     small = Denoiser(width, blocks, state is not None).to(conditions.features.device)
     small.encoder.load_state_dict(large.encoder.state_dict())
     condition = large.encoder(time, conditions)
@@ -25,7 +27,7 @@ def narrowed(
     basis = _main_directions(streams, [*(block.first for block in large.blocks), large.head])[:width]
 
     def along_basis(values: Tensor, axis: int) -> Tensor:
-        return torch.tensordot(basis, values, ([1], [axis])).movedim(0, axis)  # type: ignore[no-any-return]
+        return torch.tensordot(basis, values, ([1], [axis])).movedim(0, axis)
 
     for name, values in large.named_parameters():
         if name.startswith(("stem.", "state.")):
@@ -60,7 +62,7 @@ def _main_directions(streams: list[Tensor], readers: list[nn.Conv2d]) -> Tensor:
         read = read + reading / (covariance @ reading).trace()
     root = torch.linalg.cholesky(varied + _RIDGE * varied.diag().mean() * torch.eye(len(varied)))
     directions = torch.linalg.eigh(root.T @ read @ root).eigenvectors.flip(1).T @ root.inverse()
-    return (directions / directions.norm(dim=1, keepdim=True)).float().to(streams[0].device)  # type: ignore[no-any-return]
+    return (directions / directions.norm(dim=1, keepdim=True)).float().to(streams[0].device)
 
 
 def _fit(layer: nn.Conv2d, given: Tensor, wanted: Tensor) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from geogen.errors import InputError
-from geogen.networks.bands.grid import BandGrid
+from geogen.networks.bands.grid import BandGrid, blur
 from geogen.networks.bands.projection import project
 from geogen.networks.card import Card
 from geogen.networks.compact.mwt import CELL, Conditions, MWTDiff
@@ -28,6 +28,7 @@ from geogen.training.recipe import Setup, Validation
 EMBEDDINGS = ("metadata", "wavevit")
 _VALIDATION_SIZE = 256
 _NARROWING_CROPS = 48
+_FAINTEST_TEXTURE = 0.5 / 255
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Options:
     repetition: float = 20.0
     speckle: float = 3.0
     """The weight on texture that differs between the bands."""
+    evenness: float = 4.0
+    """The weight on texture where the true ground is smoother than that."""
     adversarial: float = 0.2
     critic_width: int = 32
     critic_rate: float = 4e-4
@@ -123,10 +126,10 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         pairs = self._pairs(rng, _NARROWING_CROPS)
         conditions = network.condition(pairs.shown, pairs.present, pairs.metadata)
         if sizes["mean"] != [network.mean.stem.out_channels, len(network.mean.blocks)]:
-            network.mean = narrowed(network.mean, *sizes["mean"], None, MEAN_STEP.time, conditions)
+            network.mean = narrowed(network.mean, sizes["mean"], None, MEAN_STEP.time, conditions)
         mean = network.mean(None, MEAN_STEP.time, conditions)
         state = TEXTURE_STEP.signal * mean + TEXTURE_STEP.noise * torch.randn_like(mean)
-        network.texture = narrowed(network.texture, *sizes["texture"], state, TEXTURE_STEP.time, conditions)
+        network.texture = narrowed(network.texture, sizes["texture"], state, TEXTURE_STEP.time, conditions)
 
     def forward(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
         with_texture = rng.random() < self.options.texture_share
@@ -176,11 +179,16 @@ class SuperresRecipe(AdversarialRecipe[MWTDiff]):
         made_detail, real_detail = made_rgb - smooth_rgb, real_rgb - smooth_rgb
         texture = made_rgb - pairs.picture(mean_image)
         speckle = (texture - texture.mean(1, keepdim=True)).square().mean()
+        drawn, there = (
+            (blur(part.square().mean(1, keepdim=True), 2 * SCALE) + _FAINTEST_TEXTURE**2).log()
+            for part in (texture, real_detail)
+        )
         losses = {
             "error": self.log_error_weight.exp() * (pairs.error(made, pairs.target) * weights).mean(),
             "feature": options.feature * feature_error(made_taps, real_taps),
             "look": options.look * texture_error(made_taps, real_taps, 16),
             "repetition": options.repetition * repetition(2 * made_detail, SCALE),
+            "evenness": options.evenness * (drawn - there).relu().mean(),
             "speckle": options.speckle * speckle / (real_detail.square().mean() + 1e-4),
         }
         if options.adversarial:

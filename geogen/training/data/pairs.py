@@ -155,8 +155,8 @@ def varied_pairs(
     metadata[rng.random(metadata.shape) < 0.2] = np.nan
 
     display = [_display(row, rng) for row in present]
-    extras = (tensor(part) for part in (present * 1.0, metadata, gain, offset, display))
-    return Pairs(high, _measured(images, flags, low), flags[:, 0], *extras, bend)
+    extras = (*map(tensor, (present * 1.0, metadata, gain, offset, display)), bend)
+    return Pairs(high, _measured(images, flags, low), flags[:, 0], *extras)
 
 
 def _made_up_infrared(images: Tensor, rng: np.random.Generator, tensor: Callable[[Any], Tensor]) -> Tensor:
