@@ -1,4 +1,4 @@
-"""Draw the gallery's `synth` pictures: python scripts/gallery.py DATA_FOLDER OUT_FOLDER [NAME]..."""
+"""Draw the gallery's pictures: python scripts/gallery.py DATA_FOLDER OUT_FOLDER [NAME]..."""
 
 import sys
 from collections.abc import Callable
@@ -51,15 +51,28 @@ def styles(data: Path) -> Panels:
     return [geogen.synth(**around(15.0045, 50.0152, SAMPLE, 320), style=name).values for name in names]
 
 
+def superres(data: Path) -> Panels:
+    """The input, one step and the default."""
+    (folder,) = (data / "sentinel2").glob("S2*_T48QUE_*")
+    with rasterio.open(next(folder.glob("*B04*"))) as file:
+        area = {"bbox": file.window_bounds(Window(660, 160, SIDE // 4, SIDE // 4)), "bbox_crs": file.crs}
+    mean, textured = (geogen.superres(folder, only="B04,B03,B02", steps=steps, **area) for steps in (1, 2))
+    blocks = mean.coarsen(y=4, x=4).mean()
+    bands = (image.sel(band=["B04", "B03", "B02"]).values for image in (blocks, mean, textured))
+    low, *high = (display_colour(values / 10_000) for values in bands)
+    return [low.repeat(4, 1).repeat(4, 2), *high]
+
+
 PICTURES: dict[str, Callable[[Path], Panels]] = {
     "bolzano": partial(site, "bolzano", 222, 118),
     "horice": partial(site, "horice", 84, 106),
     "bangkok": partial(site, "bangkok", 140, 76),
     "sao-paulo": partial(map_alone, Path("osm/sao-paulo.osm.pbf"), -46.645, -23.560),
     "perth": partial(map_alone, Path("osm/perth.osm"), 115.8985, -31.9835),
-    "monaco": partial(map_alone, Path("osm/monaco.osm.pbf"), 7.4185, 43.7335),
+    "monaco": partial(map_alone, Path("osm/monaco.osm.pbf"), 7.4180, 43.7325),
     "village": partial(map_alone, SAMPLE, 15.003, 50.0142),
     "styles": styles,
+    "superres": superres,
 }
 
 if __name__ == "__main__":

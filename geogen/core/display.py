@@ -17,9 +17,3 @@ def display_colour(reflectance: ArrayLike) -> NDArray[np.float32]:
     """
     light = (np.clip(np.asarray(reflectance, np.float32), 0, 2).T + _VEIL).T
     return _LIMIT * light / (light + _HALF)
-
-
-def likely_reflectance(colour: ArrayLike) -> NDArray[np.float32]:
-    """The inverse of `display_colour`. The darkest colours give values just below 0."""
-    shown = np.asarray(colour, np.float32)
-    return ((_HALF * shown / (_LIMIT - shown)).T - _VEIL).T

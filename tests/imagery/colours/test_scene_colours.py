@@ -6,7 +6,7 @@ import rioxarray
 from affine import Affine
 from rasterio.enums import Resampling
 
-from geogen.core.display import display_colour, likely_reflectance
+from geogen.core.display import display_colour
 from geogen.imagery.colours.reader import SceneReader
 from geogen.imagery.opening import open_scene
 from tests.support.scenes import write
@@ -31,11 +31,10 @@ def cloudy():
     return (soil() * (1 - 0.7 * shadow)) * (1 - cloud) + 0.55 * cloud, cloud, shadow
 
 
-def test_the_curve_rises_stays_in_range_and_can_be_undone():
+def test_the_curve_rises_and_stays_in_range():
     reflectance = np.tile(np.linspace(0, 2, 50), (3, 1))
     colour = display_colour(reflectance)
     assert (np.diff(colour) > 0).all() and colour.min() > 0 and colour.max() <= 255
-    np.testing.assert_allclose(likely_reflectance(colour), reflectance, atol=1e-4)
 
 
 def test_every_encoding_of_one_reflectance_gives_one_colour(tmp_path):
