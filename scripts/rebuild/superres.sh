@@ -55,7 +55,7 @@ train narrowed 2000 --from wide --learning-rate 0.003 --set shrink=true --set fr
     --set texture_share=0.5 --set error_share=0.97 --set adversarial=0.1 --set evenness=0
 train textured 2155 --from narrowed --learning-rate 0.003 --seed 1 --set freeze=false --set texture_share=0.85 \
     --set evenness=0
-train evened 2800 --from textured --learning-rate 0.002 --seed 2 --set freeze=false --set texture_share=0.9 \
+train evened 2045 --from textured --learning-rate 0.002 --seed 2 --set freeze=false --set texture_share=0.9 \
     --set feature=3 --set adversarial=0.3
 
 # Only now are the true pairs seen.
