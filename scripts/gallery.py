@@ -65,7 +65,7 @@ def superres(data: Path) -> Panels:
 
 PICTURES: dict[str, Callable[[Path], Panels]] = {
     "bolzano": partial(site, "bolzano", 222, 118),
-    "horice": partial(site, "horice", 84, 106),
+    "horice": partial(site, "horice", 248, 226),
     "bangkok": partial(site, "bangkok", 140, 76),
     "sao-paulo": partial(map_alone, Path("osm/sao-paulo.osm.pbf"), -46.645, -23.560),
     "perth": partial(map_alone, Path("osm/perth.osm"), 115.8985, -31.9835),

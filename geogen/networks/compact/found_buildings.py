@@ -13,7 +13,7 @@ from geogen.networks.interface import Origin
 
 _STEP = 2
 """The evidence has one value for this many pixels a side."""
-_LEAST_LIKELIHOOD = 0.35
+_LEAST_LIKELIHOOD = 0.3
 _GAP = 3
 _ROUNDS = 2
 _SIDES = (6.0, 34.0)

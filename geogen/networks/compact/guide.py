@@ -115,7 +115,7 @@ def scene_guide(
     blank = weight * shares[:, BLANK, None]
     lines = furrows(_trimmed(layout, trim), seed, (origin[0] + trim, origin[1] + trim))
     tint.addcmul_(
-        (weight - blank) * (1 - shares[:, -1:]), torch.from_numpy(lines).to(device), value=0.8 / 255
+        (weight - blank) * (1 - shares[:, -1:]), torch.from_numpy(lines).to(device), value=0.5 / 255
     )
     drawn = shown_as("unmapped", drawn, blank)
     woods, water, rough = (
@@ -125,7 +125,7 @@ def scene_guide(
     guide = Guide.of(drawn, tint, inside(relief, trim), inside(detail.features, cell_trim), clear)
     # Where the scene is even, any texture but that of woods would be false.
     bare = (1 - shares[:, WOODS, None] - blank * woods).clamp_min(0) * (2.6 - rough).clamp(0, 1)
-    return replace(guide, texture=1 - weight * (0.1 + 0.55 * bare))
+    return replace(guide, texture=1 - 0.1 * (weight - blank) - 0.55 * weight * bare)
 
 
 def _continued(tint: Tensor, shares: Tensor, colour: Tensor, near: Tensor) -> Tensor:
