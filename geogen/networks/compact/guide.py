@@ -125,7 +125,7 @@ def scene_guide(
     guide = Guide.of(drawn, tint, inside(relief, trim), inside(detail.features, cell_trim), clear)
     # Where the scene is even, any texture but that of woods would be false.
     bare = (1 - shares[:, WOODS, None] - blank * woods).clamp_min(0) * (2.6 - rough).clamp(0, 1)
-    return replace(guide, texture=1 - 0.1 * (weight - blank) - 0.55 * weight * bare)
+    return replace(guide, texture=1 - 0.1 * weight + 0.04 * blank - 0.55 * weight * bare)
 
 
 def _continued(tint: Tensor, shares: Tensor, colour: Tensor, near: Tensor) -> Tensor:
