@@ -125,7 +125,10 @@ def scene_guide(
     guide = Guide.of(drawn, tint, inside(relief, trim), inside(detail.features, cell_trim), clear)
     # Where the scene is even, any texture but that of woods would be false.
     bare = (1 - shares[:, WOODS, None] - blank * woods).clamp_min(0) * (2.6 - rough).clamp(0, 1)
-    return replace(guide, texture=1 - 0.1 * weight + 0.04 * blank - 0.55 * weight * bare)
+    texture = 1 - 0.1 * weight + 0.04 * blank - 0.55 * weight * bare
+    # Water that fades into fields passes through the map's colour for woods, and would get a rim of trees.
+    fading = (24 * blank * (1 - weight) * water).clamp_max(1)
+    return replace(guide, texture=texture.lerp(texture.new_tensor(0.2), fading))
 
 
 def _continued(tint: Tensor, shares: Tensor, colour: Tensor, near: Tensor) -> Tensor:
