@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from geogen.errors import ModelError
 
@@ -58,6 +60,13 @@ def _failure_on(device: torch.device) -> str | None:
     except (RuntimeError, AssertionError) as error:
         return str(error).strip().partition("\n")[0] or type(error).__name__
     return None
+
+
+def sent(values: ArrayLike, device: torch.device) -> torch.Tensor:
+    """On the device without waiting for its queue of work, as `to` would. Floats are in single precision."""
+    array = np.asarray(values)
+    host = torch.from_numpy(array.astype(np.float32, copy=False) if array.dtype.kind == "f" else array)
+    return host.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else host.to(device)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

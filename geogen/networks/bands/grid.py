@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from geogen.networks.bands.measured import Cells
-from geogen.networks.devices import full_precision
+from geogen.networks.devices import full_precision, sent
 from geogen.networks.interface import SCALE
 
 _STRIP = 48
@@ -41,7 +41,7 @@ class Banded:
         """
         if image.ndim > 2:
             with full_precision(image.device):
-                product = self._matrix.to(image) @ image
+                product = sent(self._matrix, image.device).to(image.dtype) @ image
             return product if out is None else product.add(out, alpha=keep)
         out = image.new_empty(len(self._matrix), image.shape[1]) if out is None else out
         for rows, columns, strip in self._strips:
@@ -89,11 +89,9 @@ class Axis:
             return torch.zeros(len(taps), len(counts)).scatter_add_(1, index, weights)
 
         self.linear = Banded(enlarging(start, length, lambda distance: (1 - distance).clamp(min=0)))
-        inverse = torch.linalg.inv(
-            means(members, SCALE * ground)(enlarging(0, ground, _catmull_rom)).double()
-        )
+        inverse = torch.linalg.inv(means(members, SCALE * ground)(enlarging(0, ground, catmull_rom)).double())
         inverse = torch.where(inverse.abs() > _NEGLIGIBLE, inverse, 0).float()
-        self.lift = Banded(Banded(enlarging(start, length, _catmull_rom))(inverse))
+        self.lift = Banded(Banded(enlarging(start, length, catmull_rom))(inverse))
         """Enlarges smoothly, so that `down` undoes it."""
 
 
@@ -148,7 +146,8 @@ def _tent(size: int, radius: int) -> Banded:
     return Banded(weights / weights.sum(1, keepdim=True))
 
 
-def _catmull_rom(distance: Tensor) -> Tensor:
+def catmull_rom(distance: Tensor) -> Tensor:
+    """The weight of bicubic interpolation, at a distance from 0 to 2."""
     near = (1.5 * distance - 2.5) * distance**2 + 1
     far = ((2.5 - 0.5 * distance) * distance - 4) * distance + 2
     return torch.where(distance < 1, near, far)

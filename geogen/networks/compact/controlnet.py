@@ -13,6 +13,7 @@ from torch.nn.functional import pad, pixel_shuffle, pixel_unshuffle, silu
 
 from geogen.networks.compact.relief import sunlit
 from geogen.networks.compact.scene import RoofFinder, Unmixer, inside
+from geogen.networks.devices import sent
 from geogen.networks.layers.embeddings import TimestepEmbedding
 from geogen.networks.layers.wavelets import wavelet_details
 
@@ -53,7 +54,7 @@ class Guide:
         hints = None
         if relief is not None:
             tint = sunlit(tint, relief).clamp_(0, 1)
-            hints = pixel_unshuffle(relief * relief.new_tensor([4, 1])[:, None, None], FOLD)
+            hints = pixel_unshuffle(relief * sent([4.0, 1.0], relief.device)[:, None, None], FOLD)
             if detail is not None and clear is not None:
                 hints = torch.cat([hints, detail * clear, 2 * clear], 1)
             hints = pad(hints, (0, 0, 0, 0, 0, _HINTS - hints.shape[1]))

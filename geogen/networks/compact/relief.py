@@ -13,6 +13,7 @@ from torch import Tensor
 
 from geogen.core.hashing import mix, uniform
 from geogen.core.landcover import COVERS, Layout, Roof
+from geogen.networks.devices import sent
 
 IS_BUILDING = np.array([cover.kind == "building" for cover in COVERS])
 REACH = 64
@@ -122,5 +123,5 @@ def drawn_relief(layout: Layout, roofs: RoofPixels, sun: Sun, seed: int) -> NDAr
 
 def sunlit(tint: Tensor, relief: Tensor) -> Tensor:
     """A (batch, 3, height, width) tint, with black at 0, in the light and shadow of `relief`."""
-    shade = tint.new_tensor(_SHADE)[:, None, None]
+    shade = sent(_SHADE, tint.device)[:, None, None]
     return tint * torch.addcmul(1 + relief[:, :1], relief[:, 1:], shade, value=-1)

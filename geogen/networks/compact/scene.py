@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, pixel_shuffle, pixel_unshuffle, silu
 
 from geogen.core.landcover import COVER_INDEX, COVERS, Layout
+from geogen.networks.devices import sent
 from geogen.networks.interface import SCENE_CELL
 
 BUILDING, PAVED, WATER, WOODS, BLANK, EDGE = range(6)
@@ -171,7 +172,7 @@ class RoofFinder(_Reader):
 
     def forward(self, scene: SceneDetail, halved: Tensor) -> RoofEvidence:
         """`halved` is `surfaces` at half resolution. The map's blanks are as unknown as any other ground."""
-        known = halved * halved.new_tensor([channel != BLANK for channel in range(6)])[:, None, None]
+        known = halved * sent([channel != BLANK for channel in range(6)], halved.device)[:, None, None]
         logits, shapes = self.read(scene, known).split([4, 3], 1)
         return RoofEvidence(pixel_shuffle(logits, 2) - 1.5, *enlarged(shapes, 2).split([1, 2], 1))
 
@@ -208,4 +209,4 @@ def still_water(colour: Tensor) -> Tensor:
 
 def shown_as(cover: str, drawn: Tensor, share: Tensor) -> Tensor:
     """The map from 0 to 1, with this `share` of each pixel redrawn. "unmapped" leaves it to the scene."""
-    return drawn.lerp(drawn.new_tensor(COVERS[COVER_INDEX[cover]].colour)[:, None, None] / 255, share)
+    return drawn.lerp(sent(COVERS[COVER_INDEX[cover]].colour, drawn.device)[:, None, None] / 255, share)

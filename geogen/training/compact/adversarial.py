@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from geogen.errors import InputError
+from geogen.networks.devices import sent
 from geogen.training.losses.critic import Critic
 from geogen.training.losses.features import Features
 from geogen.training.muon import muon_and_adam
@@ -54,14 +55,7 @@ class AdversarialRecipe[Network: nn.Module](Recipe):
         torch._foreach_lerp_(list(self.average.parameters()), list(self.network.parameters()), weight)
 
     def tensor(self, values: Any) -> Tensor:
-        """Sent to the device without waiting for it; floats in single precision."""
-        array = np.asarray(values)
-        host = torch.from_numpy(array.astype(np.float32) if array.dtype.kind == "f" else array)
-        return (
-            host.pin_memory().to(self.device, non_blocking=True)
-            if self.device.type == "cuda"
-            else host.to(self.device)
-        )
+        return sent(values, self.device)
 
 
 def read_options[Options](kind: type[Options], setup: Setup, parts: Sequence[str]) -> Options:

@@ -7,6 +7,7 @@ from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, sm
 
 from geogen.networks.compact.relief import sunlit
 from geogen.networks.compact.scene import BUILDING, RoofFinder, SceneDetail, SurfaceColours, enlarged
+from geogen.networks.devices import sent
 from geogen.training.data.synth.examples import Batch
 
 
@@ -23,7 +24,7 @@ def finding_error(finder: RoofFinder, scene: SceneDetail, batch: Batch, rng: np.
     """Most maps lose their buildings. The rest teach it to add none to a map that is complete."""
     thinness = rng.random(len(batch.image))
     shares = avg_pool2d(batch.thinned(thinness < 0.7, thinness < 0.35), 2)
-    complete = shares.new_tensor(rng.random(len(shares)) < 0.15)[:, None, None, None]
+    complete = sent(rng.random(len(shares)) < 0.15, shares.device).float()[:, None, None, None]
     built, valid = shares[:, BUILDING, None].clone(), avg_pool2d(batch.valid, 2)
     shares[:, BUILDING, None] *= complete
     missing = built * (1 - complete)

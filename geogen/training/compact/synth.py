@@ -25,7 +25,7 @@ from geogen.training.data.crops import Item, held_back
 from geogen.training.data.synth.checks import Check
 from geogen.training.data.synth.examples import Batch, Examples
 from geogen.training.data.synth.labelled import LabelledItem, labeller_for, with_labels
-from geogen.training.data.synth.scenes import Sensor
+from geogen.training.data.synth.scenes import Sensor, views
 from geogen.training.data.synth.tints import learn_tints
 from geogen.training.losses.critic import Critic
 from geogen.training.losses.features import (
@@ -157,9 +157,7 @@ class SynthRecipe(AdversarialRecipe[DualControlNet]):
         has_scene = rng.random(len(items)) < self.options.scene * (1 + labelled / 2)
         has_scene[count:] = True
         batch = batch.recoloured(rng, np.where(has_scene, 0.1, 0.06)).as_scenes_look(rng, has_scene)
-        scene = SceneDetail.of(
-            torch.stack([Sensor.random(rng).view(image, self.card.res, rng) for image in batch.image])
-        )
+        scene = SceneDetail.of(views([Sensor.random(rng) for _ in items], batch.image, self.card.res, rng))
         thinness = rng.random(len(items)) * np.where(labelled, 0.1, 1)
         shares = batch.thinned(has_scene & (thinness < 0.25), has_scene & (thinness < 0.05))
         seen = self.network.unmixer(scene, avg_pool2d(shares, 2), batch.relief)

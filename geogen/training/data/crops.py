@@ -87,16 +87,19 @@ class Crops:
         for source, count in zip(sources, pixels, strict=True):
             totals[source] += count
         chances = pixels / np.sqrt([max(1.0, totals[source]) for source in sources])
-        self._chances = chances / chances.sum()
+        self._bounds = chances.cumsum()[:-1] / chances.sum()
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Tensor, list[Item]]:
         """(count, size, size, channels) crops, and where each came from."""
-        picks = rng.choice(len(self.items), count, p=self._chances).tolist()
-        crops = [self._crop(*self._prepared(index), rng) for index in picks]
-        return torch.stack(crops), [self.items[index] for index in picks]
+        crops, items = zip(*(self.one(rng) for _ in range(count)), strict=True)
+        return torch.stack(crops), list(items)
+
+    def one(self, rng: np.random.Generator) -> tuple[Tensor, Item]:
+        index = int(self._bounds.searchsorted(rng.random(), "right"))
+        return self._crop(*self._prepared(index), rng), self.items[index]
 
     def _crop(self, pixels: Tensor, valid: NDArray[np.bool_], rng: np.random.Generator) -> Tensor:
-        best = (-1.0, pixels)
+        best = (-1.0, 0, 0)
         for fractions in rng.random((_TRIES, 2)).tolist():
             # Overshooting and clamping gives a chip's rim its share.
             starts = [
@@ -106,10 +109,11 @@ class Crops:
             top, left = (start - start % self.align for start in starts)
             share = valid[top : top + self.size : 8, left : left + self.size : 8].mean()
             if share > best[0]:
-                best = (share, pixels[top : top + self.size, left : left + self.size])
+                best = (share, top, left)
             if share > 0.85:
                 break
-        return best[1]
+        _, top, left = best
+        return pixels[top : top + self.size, left : left + self.size]
 
 
 def turned(crops: Tensor, orientation: Tensor) -> Tensor:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from geogen.networks.compact.relief import RoofPixels
 from geogen.networks.compact.scene import BLANK, BUILDING, EDGE, PAVED, USUAL_SIDE, WATER, WOODS, surfaces
+from geogen.networks.devices import sent
 from geogen.training.data.crops import Crops, Item, padded, turned
 from geogen.training.data.synth.labelled import LabelledItem
 from geogen.training.data.synth.sunlight import measure_sunlight
@@ -39,9 +40,12 @@ class Batch(NamedTuple):
     def relief(self) -> Tensor:
         return torch.cat([self.light, self.shadow], 1)
 
+    def _sent(self, values: ArrayLike) -> Tensor:
+        return sent(np.asarray(values, float), self.image.device)
+
     def recoloured(self, rng: np.random.Generator, spread: NDArray[np.float64]) -> Batch:
         """The same change in tint and image teaches the network to follow its tint, whatever that is."""
-        count, tensor = len(spread), self.image.new_tensor
+        count, tensor = len(spread), self._sent
         spread = spread[:, None, None, None]
         gain = tensor(
             np.exp(spread * (rng.normal(0, 1, (count, 1, 1, 1)) + rng.normal(0, 0.33, (count, 3, 1, 1))))
@@ -60,14 +64,14 @@ class Batch(NamedTuple):
 
         def sometimes(share: float, most: float) -> Tensor:
             amounts = rng.uniform(0, most, len(where)) * (rng.random(len(where)) < share) * where
-            return self.image.new_tensor(amounts)[:, None, None, None]
+            return self._sent(amounts)[:, None, None, None]
 
         browning, stretch = sometimes(0.2, 1.0), sometimes(0.25, 0.7)
-        warmth = 1 + browning * self.image.new_tensor([0.22, -0.04, -0.2])[:, None, None]
+        warmth = 1 + browning * self._sent([0.22, -0.04, -0.2])[:, None, None]
 
         def changed(colour: Tensor) -> Tensor:
             leaves = browning * (colour[:, 1:2] - colour[:, :1]).clamp_min(0)
-            colour = (colour + leaves * colour.new_tensor([0.5, -0.5, 0])[:, None, None]) * warmth
+            colour = (colour + leaves * self._sent([0.5, -0.5, 0])[:, None, None]) * warmth
             return (colour + stretch * (colour - 0.38)).clamp(0, 1)
 
         return self._replace(tint=changed(self.tint), image=changed(self.image))
@@ -76,7 +80,7 @@ class Batch(NamedTuple):
         """The `shares` of a thinner map, crop by crop."""
         shares = self.shares.clone()
         land_use, roads = (
-            shares.new_tensor(~dropped)[:, None, None] for dropped in (no_land_use | no_roads, no_roads)
+            self._sent(~dropped)[:, None, None] for dropped in (no_land_use | no_roads, no_roads)
         )
         for channel, kept in ((WOODS, land_use), (EDGE, land_use), (PAVED, roads), (WATER, land_use)):
             shares[:, channel] *= kept
@@ -104,14 +108,14 @@ class Examples:
     def draw(self, rng: np.random.Generator, orientation: Tensor) -> tuple[Batch, list[Item]]:
         """One crop in each orientation, and where each came from."""
         kinds = rng.random(len(orientation)) < self._labelled_share
-        drawn = [self._crops[-1 if labelled else 0].draw(rng, 1) for labelled in kinds]
-        pixels = turned(torch.cat([crop for crop, _ in drawn]), orientation).permute(0, 3, 1, 2).float()
+        crops, items = zip(*(self._crops[-1 if labelled else 0].one(rng) for labelled in kinds), strict=True)
+        pixels = turned(torch.stack(crops), orientation).permute(0, 3, 1, 2).float()
         shares, signed, valid = pixels.split([17, 4, 1], 1)
         light, size, turn = ((signed - 128) / _SIGNED_GAIN).split([1, 1, 2], 1)
         mirrored = (orientation ^ orientation >> 1 ^ orientation >> 2) & 1
         turn[:, 1] *= (1 - 2 * mirrored)[:, None, None]
         parts = (shares / 255).split([3, 3, 3, 6, 1, 1], 1)
-        return Batch(*parts, light, size, turn, valid), [items[0] for _, items in drawn]  # type: ignore[call-arg]
+        return Batch(*parts, light, size, turn, valid), list(items)  # type: ignore[call-arg]
 
     def _prepare(self, item: Item) -> tuple[Tensor, NDArray[np.bool_]]:
         chip = item.read()
