@@ -84,6 +84,8 @@ class SceneColours:
     """1 where the ground was seen, falling smoothly to 0 before cloud, shadow or the scene's edge."""
     near: NDArray[np.float32]
     """How far `colour` can be trusted as that of the land around: 1 near clear ground, 0 far from any."""
+    infrared: NDArray[np.float32] | None = None
+    """Near infrared in the units of `colour`, where the scene has it. It is continued in the same way."""
 
 
 class Synthesizer(Protocol):

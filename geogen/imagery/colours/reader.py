@@ -57,11 +57,11 @@ class SceneReader:
         )
         planes = self._planes(under)
         places = (places - (under.column, under.row)).astype(np.float32)
-        colour = cv2.remap(planes[..., :3].copy(), places, None, cv2.INTER_CUBIC)
-        shares = cv2.remap(planes[..., 3:].copy(), places, None, cv2.INTER_LINEAR)
+        colour = cv2.remap(planes[..., :-3].copy(), places, None, cv2.INTER_CUBIC)
+        shares = cv2.remap(planes[..., -3:].copy(), places, None, cv2.INTER_LINEAR)
         clear, near, seen = np.ascontiguousarray(shares.transpose(2, 0, 1))
         bands = np.ascontiguousarray(colour.clip(0, 255).transpose(2, 0, 1), np.float32)
-        return Sight(SceneColours(bands, clear, near), seen > 0.5)
+        return Sight(SceneColours(bands[:3], clear, near, *bands[3:]), seen > 0.5)
 
     def shows(self, area: Area) -> bool:
         """Whether the scene has any pixel in the area, clear or not."""
@@ -100,14 +100,14 @@ class SceneReader:
         return np.round((np.dstack(grid.wld2pix(x, y)) - 0.5) * 64) / 64
 
     def _planes(self, window: Window) -> NDArray[np.float32]:
-        """(rows, columns, 6): colour, clear, near and seen."""
+        """(rows, columns, planes): colour with any near infrared, then clear, near and seen."""
         metres = self.visible.metres
         fade = max(FADE / metres, 1.5)
         close = window.padded(math.ceil(fade) + 1)
         view, hidden = self._classified(close)
         if view.present.all() and not hidden.any():
-            colour = view.colour[window.within(close)]
-            return np.dstack([colour, np.ones_like(colour)])
+            colour = _light(view)[window.within(close)]
+            return np.dstack([colour, np.ones_like(colour[..., :3])])
 
         reach = max(math.ceil((_AERIAL_CONTINUATION if self.visible.is_aerial else CONTINUATION) / metres), 4)
         wide = window.padded(reach + math.ceil(fade) + 2)
@@ -120,8 +120,9 @@ class SceneReader:
         weights = trusted * (0.02 + unspoilt**2) * np.where(_is_water(view), 0.02, 1)
         radii = tuple(max(1, reach // part) for part in (40, 16, 6, 2))
         clear = unspoilt * smoothstep(1 - away / fade)
-        colour = continued(view.colour, weights, radii, _MID_GREY)
-        colour += (view.colour - colour) * (seen * unspoilt)[..., None]
+        light = _light(view)
+        colour = continued(light, weights, radii, _MID_GREY)
+        colour += (light - colour) * (seen * unspoilt)[..., None]
         near = smoothstep(1.25 - 1.5 * away / reach)
         return np.dstack([colour, clear, near, seen])[window.within(wide)].astype(np.float32)
 
@@ -139,6 +140,10 @@ class SceneReader:
         )
         hidden = clouds.hidden_ground(visible.read(wide), visible.metres)
         return hidden[square.within(wide)][..., None].astype(np.float32)
+
+
+def _light(view: Visible) -> NDArray[np.float32]:
+    return view.colour if view.infrared is None else np.dstack([view.colour, view.infrared])
 
 
 def _is_water(view: Visible) -> Mask:

@@ -130,7 +130,9 @@ class Painter:
         image = self.model(
             replace(layout, regions=layout.regions[inner], headings=layout.headings - np.float32(self.turn)),
             (drawn.row, drawn.column),
-            SceneColours(*(np.ascontiguousarray(part[..., *cells]) for part in vars(scene).values())),
+            SceneColours(
+                *(np.ascontiguousarray(part[..., *cells]) for part in (scene.colour, scene.clear, scene.near))
+            ),
         )
         at = core.within(wide)
         painted = np.ascontiguousarray(image.transpose(1, 2, 0), np.float32)

@@ -22,15 +22,13 @@ from geogen.networks.compact.scene import (
     SceneDetail,
     SurfaceColours,
     Unmixer,
-    dark_woods,
     enlarged,
     inside,
     masked_mean,
     shown_as,
-    still_water,
     surfaces,
-    unevenness,
 )
+from geogen.networks.compact.scene_covers import SceneCovers, unevenness
 from geogen.networks.interface import SCENE_CELL, Origin, SceneColours
 
 _SMALLEST_SEEN = 600
@@ -82,11 +80,9 @@ def scene_guide(
     stated = ~np.isnan(layout.colours[:, 0]) & (layout.areas < _SMALLEST_SEEN)
     painted = surfaces(layout, stated | roofs.is_small)
     coarse = halved(painted, device)
-    colour, clear, near = (
-        torch.from_numpy(part).to(device).reshape(1, -1, *scene.clear.shape)
-        for part in (scene.colour / np.float32(255), scene.clear, scene.near)
-    )
-    detail = SceneDetail.of(colour)
+    covers = SceneCovers.of(scene, device)
+    clear, near = (torch.from_numpy(part).to(device)[None, None] for part in (scene.clear, scene.near))
+    detail = SceneDetail.of(covers.colour)
     seen = unmixer(detail, coarse[:, :6], relief)
     built = avg_pool2d(coarse[:, BUILDING, None], 2)
     seen = seen._replace(
@@ -103,7 +99,7 @@ def scene_guide(
     drawn, tint = _painted(layout, palette, colours, seed, origin, trim, device)
 
     shares = as_tensor(painted[trim : -trim or None, trim : -trim or None], device)
-    colour, clear, near = (inside(part, cell_trim) for part in (colour, clear, near))
+    colour, clear, near = (inside(part, cell_trim) for part in (covers.colour, clear, near))
     if clear.min() < 1:
         tint = _continued(tint, shares, colour, near)
     seen = SurfaceColours(
@@ -119,7 +115,8 @@ def scene_guide(
     )
     drawn = shown_as("unmapped", drawn, blank)
     woods, water, rough = (
-        enlarged(inside(part(detail.colour), cell_trim)) for part in (dark_woods, still_water, unevenness)
+        enlarged(inside(part, cell_trim))
+        for part in (covers.woods(), covers.water(), unevenness(covers.colour))
     )
     drawn = shown_as("water", shown_as("forest", drawn, blank * woods), blank * water)
     guide = Guide.of(drawn, tint, inside(relief, trim), inside(detail.features, cell_trim), clear)

@@ -184,29 +184,6 @@ def without_green(colour: Tensor) -> Tensor:
     return torch.cat([red + excess / 2, green - excess / 2, blue + excess], 1)
 
 
-def dark_woods(colour: Tensor) -> Tensor:
-    """How surely each cell of a scene is closed forest, which is a darker green than any crop."""
-    red, green, _ = (255 * local_mean(colour, 3)).split(1, 1)
-    return ((84 - green) / 8).clamp(0, 1) * ((green - red - 6) / 4).clamp(0, 1)
-
-
-def unevenness(colour: Tensor, side: int = 3) -> Tensor:
-    """The mean difference of a scene's cells from their neighbours, out of 255, over `side` cells."""
-    return 255 * local_mean((colour - local_mean(colour, 5)).abs().mean(1, keepdim=True), side)
-
-
-def still_water(colour: Tensor) -> Tensor:
-    """How surely each cell of a scene is water: dark, bluish and very even."""
-    red, green, blue = (255 * local_mean(colour, 5)).split(1, 1)
-    likeness = (
-        torch.stack([(blue - red - 2) / 4, (128 - green) / 16, (17 - green + blue) / 3]).amin(0).clamp(0, 1)
-    )
-    middles = ((0.85 - unevenness(colour, 9)) / 0.2).clamp(0, 1) * likeness
-    # Near a shore the scene is uneven, so there the colour alone must tell.
-    unlike = (colour - masked_mean(colour, middles * 50, 15)).abs().amax(1, keepdim=True)
-    return (8 * local_mean(middles, 15)).clamp(0, 1) * (2 - 255 * unlike / 7).clamp(0, 1)
-
-
 def shown_as(cover: str, drawn: Tensor, share: Tensor) -> Tensor:
     """The map from 0 to 1, with this `share` of each pixel redrawn. "unmapped" leaves it to the scene."""
     return drawn.lerp(sent(COVERS[COVER_INDEX[cover]].colour, drawn.device)[:, None, None] / 255, share)

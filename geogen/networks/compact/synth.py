@@ -17,6 +17,7 @@ from geogen.networks.compact.guide import halved, map_guide, scene_guide
 from geogen.networks.compact.palette import Palette
 from geogen.networks.compact.relief import IS_BUILDING, REACH
 from geogen.networks.compact.scene import BUILDING, WATER, SceneDetail, enlarged, inside, local_mean, surfaces
+from geogen.networks.compact.scene_covers import SceneCovers
 from geogen.networks.devices import compute_dtype, full_precision, inference
 from geogen.networks.interface import Origin, Sampling, SceneColours, Tiling
 from geogen.networks.noise import position_noise
@@ -30,6 +31,7 @@ LABELLER = "labeller."
 _ROOF_RIM, _SMALLEST_BARE_ROOF = 12, 400
 _GRAIN = 2.4
 """Out of 255. It stands in for texture that is muted."""
+_HIGHLIGHT = 200
 _BUILT_UP = ("open", "unmapped", "residential", "commercial", "industrial")
 _IS_COUNTRY = np.array([cover.name not in _BUILT_UP for cover in COVERS])
 
@@ -84,21 +86,28 @@ class CompactSynthesizer:
             corner = (origin[0] + self.tiling.context, origin[1] + self.tiling.context)
             grain = position_noise((seed, "grain"), corner, (1, *image.shape[1:]), device)  # type: ignore[arg-type]
             image.addcmul_(grain[0], (1 - kept).reshape(image.shape[1:]), value=_GRAIN / 127.5)
-            return image.mul_(127.5).add_(128).clamp_(0, 255).to("cpu", torch.uint8).numpy()
+            return _with_soft_highlights(image.mul_(127.5).add_(128)).to("cpu", torch.uint8).numpy()
 
     def find_buildings(self, layout: Layout, origin: Origin, scene: SceneColours) -> Footprints:
         device = self.network.settings.device
         # In full precision, or rounding would decide differently in two windows.
         with torch.inference_mode(), full_precision(device):
             shares = halved(surfaces(layout, _IS_COUNTRY[layout.covers] & ~layout.invented), device)
-            colour = torch.from_numpy(scene.colour).to(device)[None] / 255
-            evidence = self.network.finder(SceneDetail.of(colour), shares[:, :6])
+            covers = SceneCovers.of(scene, device)
+            evidence = self.network.finder(SceneDetail.of(covers.colour), shares[:, :6])
             clear = enlarged(torch.from_numpy(scene.clear).to(device)[None, None], 2)[0, 0]
             # The evidence must be stronger among mapped buildings, and on mapped fields, woods and parks.
             mapped = local_mean(avg_pool2d(shares[:, BUILDING, None], 4), 13)
             doubt = torch.maximum(enlarged((mapped / 0.04).clamp_max(1), 4)[0, 0], shares[0, -1])
             free = (clear > 0.5) * (1 - shares[0, : WATER + 1].sum(0)) * (1 - 0.6 * doubt)
+            free *= 1 - enlarged(covers.unbuilt(), 2)[0, 0]
             return found_buildings(evidence, free.cpu().numpy(), origin, self.sampling.seed)
+
+
+def _with_soft_highlights(image: Tensor) -> Tensor:
+    """From 0 to 255. White is neared and never reached, so a pale roof in the sun keeps its marks."""
+    excess = (image - _HIGHLIGHT).clamp_min_(0)
+    return image.clamp_(0, _HIGHLIGHT).addcdiv_(excess, excess / (255 - _HIGHLIGHT) + 1)
 
 
 def _texture_kept(layout: Layout, context: int) -> NDArray[np.float32]:

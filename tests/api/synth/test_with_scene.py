@@ -119,3 +119,14 @@ def test_scenes_that_cannot_serve_are_refused_and_leave_nothing(scene, tmp_path)
                 **box(0, 0, 50, 50) | {"scene": scene, "no_map": True, "out": tmp_path / "o.tif"} | options
             )
     assert not list(tmp_path.glob("*o.tif*"))
+
+
+def test_a_muddy_river_that_the_map_lacks_is_smooth_and_gets_no_houses(tmp_path):
+    reflectance = soil()
+    reflectance[:, :, 56:62] = np.array([0.14, 0.13, 0.09, 0.06])[:, None, None]
+    reflectance *= np.random.default_rng(1).normal(1, 0.06, (200, 200))
+    image = geogen.synth(
+        **box(70, 0, 40, 200), scene=write_scene(tmp_path / "s.tif", reflectance), no_map=True
+    )
+    assert image.attrs["BUILDINGS_INVENTED"] == "0"
+    assert abs(np.diff(image.values.astype(int))).mean() < 2.5

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from geogen.core.landcover import COVER_INDEX, COVERS, SUPERSAMPLING, Layout
+from geogen.networks.compact.scene_covers import SceneCovers
 from geogen.networks.compact.synth import restore
 from geogen.networks.folders import find_model
 from geogen.networks.interface import SCENE_CELL, Sampling, SceneColours
@@ -115,6 +117,48 @@ def test_even_ground_takes_the_colour_of_its_scene_and_gets_no_houses(colour):
     layout, scene = ground("unmapped", side), scene_of(colour, side)
     np.testing.assert_allclose(model(layout, (0, 0), scene).mean((1, 2)), colour, atol=12)
     assert not len(model.find_buildings(layout, (0, 0), scene).keys)
+
+
+def mottled(colour, infrared, spread, side=320):
+    """A scene in which every band varies alike, by `spread` from one 10 m pixel to the next."""
+    noise = np.random.default_rng(0).normal(0, spread, (side // 10,) * 2).astype(np.float32)
+    noise = cv2.resize(noise, (side // SCENE_CELL,) * 2, interpolation=cv2.INTER_CUBIC)
+    scene = scene_of(colour, side)
+    return replace(scene, colour=scene.colour + noise, infrared=infrared and infrared + 2 * noise)
+
+
+@pytest.mark.parametrize(
+    ("colour", "infrared", "spread", "woods", "water"),
+    [
+        pytest.param((52, 72, 62), 175, 1.5, 1, 0, id="conifers"),
+        pytest.param((52, 72, 62), None, 1.5, 1, 0, id="conifers in a true-colour picture"),
+        pytest.param((58, 80, 66), 215, 0.1, 0, 0, id="a dark crop"),
+        pytest.param((70, 100, 112), 180, 0.3, 0, 0, id="land under blue haze"),
+        pytest.param((140, 145, 135), 105, 0.5, 0, 1, id="a muddy river"),
+        pytest.param((50, 62, 60), 66, 0.5, 0, 1, id="a peaty lake"),
+        pytest.param((25, 32, 50), None, 0.5, 0, 1, id="the sea in a true-colour picture"),
+        pytest.param((190, 195, 195), 185, 0.5, 0, 0, id="a pale roof"),
+    ],
+)
+def test_woods_and_water_are_told_apart(colour, infrared, spread, woods, water):
+    covers = SceneCovers.of(mottled(colour, infrared, spread), "cpu")
+    assert [covers.woods().mean(), covers.water().mean()] == pytest.approx([woods, water], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("colour", "infrared", "spread"),
+    [((78, 62, 55), None, 1.5), ((130, 125, 120), 80, 9), ((70, 105, 70), 215, 6)],
+)
+def test_no_houses_are_found_on_mottled_soil_rough_water_or_crops(colour, infrared, spread):
+    assert not len(
+        synthesizer().find_buildings(ground("unmapped", 320), (0, 0), mottled(colour, infrared, spread)).keys
+    )
+
+
+def test_the_whitest_scene_burns_nothing_out():
+    model = synthesizer()
+    layout = ground("unmapped", 320)
+    assert model(layout, (0, 0), mottled((250, 250, 250), None, 4)).max() < 245
 
 
 def test_a_scene_that_sees_nothing_changes_nothing():
