@@ -162,7 +162,7 @@ class EditJob(ModelJob[Patch]):
         found, warp = painter.survey, Warp(painter.lattice, photo.grid)
         wanted = warp.footprint(piece)
         planes = np.dstack(painter.paint(wanted)).transpose(2, 0, 1)
-        warped = warp.resample(
+        warped: NDArray[np.float32] = warp.resample(
             piece,
             planes_on(geobox, len(planes)),
             lambda part: Patch(np.ascontiguousarray(planes[:, *part.within(wanted)])),

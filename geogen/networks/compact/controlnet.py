@@ -187,11 +187,12 @@ class DualControlNet(nn.Module):
         h = h + conditions.controls[-1]
         for level in reversed(range(len(self.decoder))):
             if level < len(skips):
-                h = skips[level] + pixel_shuffle(self.ups[level](h), 2)
+                h = skips.pop() + pixel_shuffle(self.ups[level](h), 2)
             if level == 0 and spared:
                 h = inside(h, spared).contiguous(memory_format=torch.channels_last)
                 guide = inside(guide, spared * FOLD)
             for block in self.decoder[level].children():
                 h = block(h, embedding)
-        detail = pixel_shuffle(self.head(h), FOLD).contiguous(memory_format=torch.channels_last)
-        return inside(detail[:, :3] + self.refiner(torch.cat([detail, guide], 1)), margin - spared * FOLD)
+        h = pixel_shuffle(self.head(h), FOLD).contiguous(memory_format=torch.channels_last)
+        h = torch.cat([h, guide], 1)
+        return inside(h[:, :3] + self.refiner(h), margin - spared * FOLD)
