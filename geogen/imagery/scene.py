@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -133,6 +134,12 @@ class Scene:
     def is_display(self) -> bool:
         """Whether the values are colours already, and not reflectance."""
         return self._is_colour(next((index for index in self.slots if index is not None), 0))
+
+    @cached_property
+    def is_top_of_atmosphere(self) -> bool:
+        """Whether it is Level-1C, by its name or by the cirrus band, which Level-2A lacks."""
+        levels = set(re.findall(r"L(1C|2A)", " ".join(self.names).upper()))
+        return levels == {"1C"} if levels else any(band.id == "B10" for band in self.bands)
 
     @cached_property
     def date(self) -> datetime.date | None:

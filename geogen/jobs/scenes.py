@@ -36,6 +36,8 @@ def scene_reader(scene: Scene, area: Area) -> SceneReader:
             f"{scene.name} has no data in {area.label}: it lies at {position(*centre(scene.grid.extent))}. "
             "Choose an area that the scene shows, or fetch another with --date."
         )
+    if scene.is_top_of_atmosphere and not scene.is_display:
+        log.info(f"{scene.name} is Level-1C, so a clear day's haze is taken off its colours.")
     if (metres := reader.visible.metres) > _COARSEST_USEFUL:
         log.info(
             f"{scene.name} has pixels of {metres:g} m, which give broad colours but show few houses or trees."

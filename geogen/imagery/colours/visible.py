@@ -25,6 +25,8 @@ _OWN_BLUR = 0.45
 """Of any camera, in its own pixels."""
 _BLUR_RADIUS = 2
 _COARSEST_AERIAL = 2.0
+_CLEAR_AIR = {"B04": (0.02, 0.86), "B03": (0.037, 0.8), "B02": (0.065, 0.75), "B08": (0.008, 0.88)}
+"""The reflectance that the air adds on a clear day, and the share of the ground's that it lets through."""
 
 
 class Visible(NamedTuple):
@@ -73,7 +75,14 @@ def shown(scene: Scene, indexes: list[int], values: NDArray[np.float32]) -> NDAr
     """(3, rows, columns) stored values of these bands, as display colour."""
     black, white = np.array([scene.levels[index] for index in indexes], np.float32).T[..., None, None]
     share = (values - black) / (white - black)
-    return 255 * share.clip(0, 1) if scene.is_display else display_colour(WHITE_REFLECTANCE * share)
+    if scene.is_display:
+        return 255 * share.clip(0, 1)
+    reflectance = WHITE_REFLECTANCE * share
+    if scene.is_top_of_atmosphere:
+        air = [_CLEAR_AIR.get(scene.bands[index].id or "", (0, 1)) for index in indexes]
+        glow, passed = np.array(air, np.float32).T[..., None, None]
+        reflectance = (reflectance - glow) / passed
+    return display_colour(reflectance)
 
 
 class VisibleScene:

@@ -8,6 +8,7 @@ from rasterio.enums import Resampling
 
 from geogen.core.display import display_colour
 from geogen.imagery.colours.reader import SceneReader
+from geogen.imagery.colours.visible import VisibleScene
 from geogen.imagery.opening import open_scene
 from tests.support.scenes import write
 from tests.support.seen_ground import BANDS, SOIL, disc, grid_over, soil, write_scene
@@ -50,6 +51,23 @@ def test_every_encoding_of_one_reflectance_gives_one_colour(tmp_path):
     assert abs(expected.colour - SOIL_COLOUR).mean() < 2 and expected.clear.min() == 1
     for other in others:
         assert abs(sight(other).colours.colour - expected.colour).max() < 1
+
+
+def test_level_1c_loses_its_haze(tmp_path):
+    hazy = 0.8 * soil() + np.array([0.025, 0.04, 0.065, 0.02])[:, None, None]
+    level_1c, level_2a = (
+        sight(write_scene(tmp_path / f"S2B_MSI{level}.tif", hazy)) for level in ("L1C", "L2A")
+    )
+    assert abs(level_1c.colours.colour - SOIL_COLOUR).mean() < 4
+    assert (level_2a.colours.colour - SOIL_COLOUR)[2].mean() > 20
+
+
+def test_one_real_place_has_like_colours_at_both_levels(real_data):
+    scenes = [
+        open_scene(real_data / f"sentinel2/{name}-south.tif") for name in ("stack13-l1c", "stack12-l2a")
+    ]
+    first, second = (VisibleScene(scene).read(scene.whole).colour.mean((0, 1)) for scene in scenes)
+    assert abs(first - second).max() < 8
 
 
 @pytest.mark.parametrize(("crs", "res"), [("EPSG:4326", 1e-4), ("EPSG:32634", 3), (CRS, 20)])
