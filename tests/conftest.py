@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.chromium"]
+SLOWEST_FOLDERS = ("library", "training", "sd21", "qgis", "datasets")
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=25, deadline=None, suppress_health_check=list(HealthCheck)
@@ -13,7 +14,12 @@ settings.load_profile("quick")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """In a parallel run, one process takes a whole folder, so that its fixtures are built once."""
+    """In a parallel run, one process takes a whole folder, so that its fixtures are built once.
+
+    The slowest folders start first, or the run would end with one process at work.
+    """
+    rank = {folder: index - len(SLOWEST_FOLDERS) for index, folder in enumerate(SLOWEST_FOLDERS)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, 0))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 

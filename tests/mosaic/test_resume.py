@@ -105,7 +105,9 @@ def test_a_full_disk_is_a_plain_error_and_the_run_continues(tmp_path, origin):
 
     job = PatternJob(raster(*SHAPE), origin=(origin, 0))
     run_job(job, [out])
-    assert out.read_bytes() == (tmp_path / "whole.tif").read_bytes()
+    # Not the files' bytes: ISA-L now and then compresses the same tile differently.
+    for level in ({}, *({"overview_level": level} for level in range(4))):
+        np.testing.assert_array_equal(read(out, **level), read(tmp_path / "whole.tif", **level))
     assert origin or not job.windows
 
 

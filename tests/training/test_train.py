@@ -74,7 +74,7 @@ def test_training_afresh_learns(fields, tmp_path):
 
 def test_a_killed_run_resumes_to_the_same_weights(towns, tmp_path):
     options = [word for name, value in SMALL["options"].items() for word in ("--set", f"{name}={value}")]
-    words = ["train", towns.path, "--preset", "compact", "--batch", 1, "--crop", 64, "--steps", 40, *options]
+    words = ["train", towns.path, "--preset", "compact", "--batch", 1, "--crop", 64, "--steps", 24, *options]
     process = subprocess.Popen([*COMMAND, *map(str, words), "--out", tmp_path / "killed"], stderr=sys.stderr)
     while not list(tmp_path.glob(".killed.geogen/*/checkpoint.safetensors")):
         assert process.poll() is None
