@@ -21,7 +21,7 @@ _WIDEST, _FRINGE = 36, 14
 """In pixels: the radius of the largest disc that a garden may hold, and what is left round an expanse."""
 _PATTERN = 701
 """The trees repeat after this many pixels."""
-_PIXELS_A_TREE = 450
+_PIXELS_A_TREE = 900
 _CROWNS = (3.5, 10.5)
 
 

@@ -118,6 +118,7 @@ def scene_guide(
         enlarged(inside(part, cell_trim))
         for part in (covers.woods(), covers.water(), unevenness(covers.colour))
     )
+    woods *= 1 - water
     drawn = shown_as("water", shown_as("forest", drawn, blank * woods), blank * water)
     guide = Guide.of(drawn, tint, inside(relief, trim), inside(detail.features, cell_trim), clear)
     # Where the scene is even, any texture but that of woods would be false.

@@ -72,7 +72,7 @@ def _still_water(colour: Tensor) -> Tensor:
     """Dark, bluish and very even. What has the colour of a wood must be more even still."""
     red, green, blue = (255 * local_mean(colour, 5)).split(1, 1)
     likeness = torch.stack([_ramp(blue - red, 2, 6), _ramp(green, 128, 112), _ramp(green - blue, 17, 14)])
-    leafy = _ramp(green, 98, 90) * _ramp(green - blue, -5, -1)
+    leafy = _ramp(green, 98, 90) * _ramp(green - blue, -5, -1) * _ramp(blue - red, 16, 12).clamp_min(0.25)
     middles = _ramp(unevenness(colour, 9) + 0.4 * leafy, 0.8, 0.65) * likeness.amin(0)
     # Near a shore the scene is uneven, so there the colour alone must tell.
     unlike = (colour - masked_mean(colour, middles * 50, 15)).abs().amax(1, keepdim=True)

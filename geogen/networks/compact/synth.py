@@ -31,7 +31,7 @@ LABELLER = "labeller."
 _ROOF_RIM, _SMALLEST_BARE_ROOF = 12, 400
 _GRAIN = 2.4
 """Out of 255. It stands in for texture that is muted."""
-_HIGHLIGHT = 200
+_HIGHLIGHT = 212
 _BUILT_UP = ("open", "unmapped", "residential", "commercial", "industrial")
 _IS_COUNTRY = np.array([cover.name not in _BUILT_UP for cover in COVERS])
 

@@ -23,7 +23,7 @@ def covers(layout):
 
 def test_gardens_get_trees_and_only_an_expanse_becomes_grass(estate):
     after = covers(planted(estate, 0, (0, 0)))
-    assert 0.03 < (after == TREE).mean() < 0.1
+    assert 0.015 < (after == TREE).mean() < 0.06
     assert np.array_equal(after == BUILDING, covers(estate) == BUILDING)
     assert set(np.unique(after[:150, 140:])) == {GRASS, TREE}
     assert GRASS not in after[:, 40:130]
