@@ -1,7 +1,6 @@
 """The command as a process: its streams and signals, a quick start and a quick exit."""
 
 import atexit
-import ctypes
 import gc
 import io
 import os
@@ -13,7 +12,6 @@ from threading import Timer
 from types import FrameType
 
 START_SECONDS = 3.0
-_M_ARENA_MAX = -8
 
 
 class Stopped(KeyboardInterrupt):
@@ -25,8 +23,6 @@ def run_as_process(program: Callable[[], object]) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a legacy code page lacks many letters of names
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's huge pages: far fewer page faults
-    if sys.platform == "linux":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # or each thread would keep the memory that it freed
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     _stop_on_signals()

@@ -28,7 +28,7 @@ CORE_SECONDS = {
     ("sd21", "superres"): (200.0, 80.0),
 }
 """Rough costs of a million output pixels on one core: once, and for each sampling step."""
-MOST_WORKERS = {"synth": 3, "superres": 4}
+MOST_WORKERS = {"synth": 2, "superres": 4}
 """More windows at once would pass 2 GiB, so further cores go to threads within the windows."""
 
 log = logging.getLogger("geogen")
