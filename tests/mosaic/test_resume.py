@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 
 from geogen.errors import InputError, OutputError
 from geogen.mosaic.engine import run_job
@@ -108,6 +109,9 @@ def test_a_full_disk_is_a_plain_error_and_the_run_continues(tmp_path, origin):
     # Not the files' bytes: ISA-L now and then compresses the same tile differently.
     for level in ({}, *({"overview_level": level} for level in range(4))):
         np.testing.assert_array_equal(read(out, **level), read(tmp_path / "whole.tif", **level))
+    with rasterio.open(out) as resumed, rasterio.open(tmp_path / "whole.tif") as whole:
+        assert (resumed.profile, resumed.tags()) == (whole.profile, whole.tags())
+        np.testing.assert_array_equal(resumed.read_masks(), whole.read_masks())
     assert origin or not job.windows
 
 

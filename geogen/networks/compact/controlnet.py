@@ -186,7 +186,7 @@ class DualControlNet(nn.Module):
             h = down(skips[-1])
         h = h + conditions.controls[-1]
         for level in reversed(range(len(self.decoder))):
-            if level < len(skips):
+            if level < len(self.ups):
                 h = skips.pop() + pixel_shuffle(self.ups[level](h), 2)
             if level == 0 and spared:
                 h = inside(h, spared).contiguous(memory_format=torch.channels_last)
@@ -194,5 +194,5 @@ class DualControlNet(nn.Module):
             for block in self.decoder[level].children():
                 h = block(h, embedding)
         h = pixel_shuffle(self.head(h), FOLD).contiguous(memory_format=torch.channels_last)
-        h = torch.cat([h, guide], 1)
+        h = torch.cat([h, guide], 1)  # under one name, so that only one full-size copy is held
         return inside(h[:, :3] + self.refiner(h), margin - spared * FOLD)
